@@ -1,0 +1,19 @@
+# Settings for sigwalk's own tests, benchmark and fuzzers. Consumers never see them.
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+if(NOT CMAKE_CXX_STANDARD)
+  set(CMAKE_CXX_STANDARD 17)
+endif()
+
+# A newer compiler's new warning should not stop a user's first benchmark.
+if(DEFINED ENV{CI})
+  add_compile_options(-Werror)
+endif()
+add_compile_options(-O2 -fno-omit-frame-pointer -Wall -Wextra -Wpedantic -Wshadow -Wconversion)
+include_directories(${PROJECT_SOURCE_DIR})
+
+find_package(Threads REQUIRED)
+enable_testing()
+foreach(folder IN LISTS SIGWALK_DEVELOP)
+  add_subdirectory(${folder})
+endforeach()

@@ -1,0 +1,45 @@
+// Build-time choices and compiler attributes.
+
+#ifndef SIGWALK_INTERNAL_CONFIG_H_
+#define SIGWALK_INTERNAL_CONFIG_H_
+
+#if !defined(__linux__) || !defined(__LP64__)
+#error "sigwalk needs 64-bit Linux"
+#endif
+
+// Code that may end up in a shared object must not use static TLS: there is
+// only so much of it, and dlopen fails when it runs out.
+#ifndef SIGWALK_STATIC_TLS
+#if defined(__PIC__) && !defined(__PIE__)
+#define SIGWALK_STATIC_TLS 0
+#else
+#define SIGWALK_STATIC_TLS 1
+#endif
+#endif
+
+// Names the inline namespace of all that depends on the kind of TLS.
+#if SIGWALK_STATIC_TLS
+#define SIGWALK_INTERNAL_TLS_KIND static_tls
+#else
+#define SIGWALK_INTERNAL_TLS_KIND table_tls
+#endif
+
+// A call to a function of default visibility goes through the PLT, and the
+// lazy resolver behind it needs more stack than a whole walk. So all functions
+// are hidden: internal ones by pragma, public ones by this attribute.
+#define SIGWALK_INTERNAL_HIDDEN [[gnu::visibility("hidden")]]
+
+// Exported variables are merged by the dynamic linker. The namespace's name
+// carries the version of their layout: change one, and change the other.
+#if defined(SIGWALK_SHARED_STATE) && SIGWALK_SHARED_STATE
+#define SIGWALK_INTERNAL_STATE_SCOPE shared_state_v1
+#define SIGWALK_INTERNAL_STATE [[gnu::visibility("default")]]
+#else
+#define SIGWALK_INTERNAL_STATE_SCOPE module_state
+#define SIGWALK_INTERNAL_STATE SIGWALK_INTERNAL_HIDDEN
+#endif
+
+#define SIGWALK_INTERNAL_LIKELY(condition) __builtin_expect(static_cast<bool>(condition), true)
+#define SIGWALK_INTERNAL_UNLIKELY(condition) __builtin_expect(static_cast<bool>(condition), false)
+
+#endif  // SIGWALK_INTERNAL_CONFIG_H_

@@ -1,0 +1,69 @@
+// The main thread's stack: the unbroken readable run down from AT_RANDOM. No
+// one records its lower end, so it is followed as far as walks have needed it.
+
+#ifndef SIGWALK_INTERNAL_MEMORY_MAIN_STACK_H_
+#define SIGWALK_INTERNAL_MEMORY_MAIN_STACK_H_
+
+#include <atomic>
+#include <cstddef>
+
+#include "sigwalk/internal/address.h"
+#include "sigwalk/internal/memory/probe.h"
+#include "sigwalk/internal/os/libc_layout.h"
+
+#pragma GCC visibility push(hidden)
+namespace sigwalk::internal {
+
+class MainStack {
+ public:
+  // Linux keeps other mappings at least 128 MiB from the top of the stack, so
+  // an address further than this from the known part is not worth a probe.
+  static constexpr std::size_t kReach = std::size_t{64} << 20;
+
+  // False if the kernel gave no anchor.
+  bool find_top() noexcept {
+    if (high_.load() != 0) return true;
+    const Address anchor = os::main_stack_anchor();
+    if (anchor == 0) return false;
+    low_.store(page_floor(anchor));
+    high_.store(page_floor(anchor) + kPageSize);
+    return true;
+  }
+
+  [[nodiscard]] Range bounds() const noexcept { return {low_.load(), high_.load()}; }
+
+  [[nodiscard]] bool within_reach(Address address) const noexcept {
+    return address < high_.load() && low_.load() <= address + kReach;
+  }
+
+  // Follows the run down to `sp`, by at most the default stack size.
+  [[gnu::noinline]] Range extend_towards(Address sp) noexcept {
+    constexpr std::size_t kMaxStep = std::size_t{8} << 20;
+    Address low = low_.load();
+    if (sp >= low || !within_reach(sp)) return bounds();
+    const Address goal = low - lesser(low - page_floor(sp), kMaxStep);
+    while (low > goal) {
+      const std::size_t count = lesser((low - goal) / kPageSize, kProbeBatch);
+      long readable = copyable_pages(low - kPageSize, count, Direction::down);
+      if (readable == kNoAnswer) readable = can_load(low - kPageSize) ? 1 : 0;
+      if (readable == 0) break;
+      low -= static_cast<Address>(readable) * kPageSize;
+    }
+    low_.store(low);
+    return {low, high_.load()};
+  }
+
+ private:
+  // Only the main thread and its handlers write these. low_ is stored first, so
+  // a handler that sees high_ sees a low_ too. An interrupted store may raise
+  // low_ again, which loses knowledge and nothing else.
+  std::atomic<Address> low_{0};
+  std::atomic<Address> high_{0};
+};
+
+inline MainStack main_stack;
+
+}  // namespace sigwalk::internal
+#pragma GCC visibility pop
+
+#endif  // SIGWALK_INTERNAL_MEMORY_MAIN_STACK_H_

@@ -1,0 +1,80 @@
+// Finds the calling thread's stack with no set-up. pthread_getattr_np
+// allocates and locks, so the thread's descriptor is searched instead.
+
+#ifndef SIGWALK_INTERNAL_MEMORY_STACK_SOURCE_H_
+#define SIGWALK_INTERNAL_MEMORY_STACK_SOURCE_H_
+
+#include <cstddef>
+#include <cstdint>
+
+#include "sigwalk/internal/address.h"
+#include "sigwalk/internal/arch/arch.h"
+#include "sigwalk/internal/memory/load.h"
+#include "sigwalk/internal/memory/main_stack.h"
+#include "sigwalk/internal/memory/probe.h"
+#include "sigwalk/internal/os/libc_layout.h"
+#include "sigwalk/internal/os/system_calls.h"
+
+#pragma GCC visibility push(hidden)
+namespace sigwalk::internal {
+
+// Where a thread's bounds are to be read. Any other value is the offset, from
+// the thread pointer, of the stack's base and size in the descriptor. Threads
+// remember this rather than the bounds, which could outlive their stack.
+enum class StackSource : std::int16_t { not_sought = 0, none = 1, main_thread = 2 };
+
+constexpr bool is_in_descriptor(StackSource source) noexcept {
+  return static_cast<std::uint16_t>(source) > static_cast<std::uint16_t>(StackSource::main_thread);
+}
+
+[[gnu::noinline]] inline StackSource find_stack_source() noexcept {
+  constexpr std::size_t kPieceWords = 64;
+  constexpr std::size_t kStride = (kPieceWords - os::kGuardSizeWord) * kWordSize;
+  const Address descriptor = os::thread_descriptor();
+
+  std::size_t matches = 0;
+  Address match = 0;
+  for (std::size_t offset = 0; offset < os::kDescriptorSearchSize; offset += kStride) {
+    Address words[kPieceWords];
+    const std::size_t size = lesser(sizeof words, os::kDescriptorSearchSize - offset);
+    const std::size_t count = copy_memory(descriptor + offset, words, size, size) / kWordSize;
+    for (std::size_t i = 0; i + os::kGuardSizeWord < count; ++i) {
+      const Address base = arch::strip_tag(words[i]);
+      if (os::describes_stack_block(descriptor, base, words[i + 1],
+                                    words[i + os::kGuardSizeWord]) &&
+          can_load(base + words[i + 1] - 1)) {
+        ++matches;
+        match = descriptor + offset + i * kWordSize;
+      }
+    }
+  }
+  if (matches == 1) return static_cast<StackSource>(match - arch::thread_pointer());
+
+  // The ids are also equal after a fork from a thread, hence the search first.
+  const bool is_main = matches == 0 && os::thread_id() == os::process_id();
+  return is_main && main_stack.find_top() ? StackSource::main_thread : StackSource::none;
+}
+
+inline Address stack_block_words(StackSource source, Address thread_pointer) noexcept {
+  return thread_pointer + static_cast<Address>(static_cast<std::ptrdiff_t>(source));
+}
+
+// The calling thread's stack with its guard; empty if it is not recognised.
+inline Range stack_block(StackSource source, Address thread_pointer) noexcept {
+  if (source == StackSource::main_thread) return main_stack.bounds();
+  if (!is_in_descriptor(source)) return {};
+  const Address words = stack_block_words(source, thread_pointer);
+  const Address base = arch::strip_tag(load_word(words));
+  const Range block{base, base + load_word(words + kWordSize)};
+  return block.contains(thread_pointer) ? block : Range{};
+}
+
+inline std::size_t stack_guard_size(StackSource source, Address thread_pointer) noexcept {
+  if (!is_in_descriptor(source)) return 0;
+  return load_word(stack_block_words(source, thread_pointer) + os::kGuardSizeWord * kWordSize);
+}
+
+}  // namespace sigwalk::internal
+#pragma GCC visibility pop
+
+#endif  // SIGWALK_INTERNAL_MEMORY_STACK_SOURCE_H_

@@ -1,0 +1,29 @@
+// What a walk knows of the thread that it runs on.
+
+#ifndef SIGWALK_INTERNAL_MEMORY_THREAD_H_
+#define SIGWALK_INTERNAL_MEMORY_THREAD_H_
+
+#include <cstddef>
+
+#include "sigwalk/internal/address.h"
+#include "sigwalk/internal/memory/page_bitmap.h"
+#include "sigwalk/internal/memory/stack_source.h"
+
+#pragma GCC visibility push(hidden)
+namespace sigwalk::internal {
+
+inline constexpr std::size_t kMaxThreadStateSize = 512;
+
+// Get one only inside a noinline function, and do not keep it past a call to
+// the user's code: a fiber can move to another thread, and compilers assume
+// that the address of TLS never changes.
+struct Thread {
+  StackSource source;
+  Range stack;
+  PageBitmap* pages;
+};
+
+}  // namespace sigwalk::internal
+#pragma GCC visibility pop
+
+#endif  // SIGWALK_INTERNAL_MEMORY_THREAD_H_

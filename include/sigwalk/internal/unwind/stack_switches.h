@@ -1,0 +1,90 @@
+// Decides when a walk may leave one stack for another: only where a signal was
+// delivered on an alternate stack. Other links between stacks are junk, or lead
+// to frames that may be long gone, as the one that makecontext leaves does.
+
+#ifndef SIGWALK_INTERNAL_UNWIND_STACK_SWITCHES_H_
+#define SIGWALK_INTERNAL_UNWIND_STACK_SWITCHES_H_
+
+#include <ucontext.h>
+
+#include <cstddef>
+#include <optional>
+
+#include "sigwalk/internal/address.h"
+#include "sigwalk/internal/arch/arch.h"
+#include "sigwalk/types.h"
+
+#pragma GCC visibility push(hidden)
+namespace sigwalk::internal {
+
+// A saved frame pointer, the link, and above it a return address.
+inline constexpr std::size_t kRecordSize = 2 * kWordSize;
+
+// For reads off the hot path. It may spoil the caller's view.
+template <class Reader>
+std::optional<Stop> read_word(Reader& reader, Address address, Address& word) noexcept {
+  if (address % kWordSize != 0) return Stop::end_of_chain;
+  if (!reader.view().holds(address)) {
+    if (const auto stop = reader.reach(address, kWordSize)) return stop;
+  }
+  word = reader.view().load(address);
+  return std::nullopt;
+}
+
+class StackSwitches {
+ public:
+  explicit StackSwitches(Address sp) noexcept : floor_(sp) {}
+
+  // Goes on from an interrupted `sp`. False once PROGRESS forbids it.
+  template <class Reader>
+  bool move_to(Address sp, Reader& reader) noexcept {
+    if (moves_left_ == 0) return false;
+    --moves_left_;
+    floor_ = sp;
+    reader.enter(sp);
+    return true;
+  }
+
+  // Whether to follow `link` from the frame whose stack pointer is `sp`.
+  template <class Reader>
+  [[gnu::noinline]] bool may_follow(Address link, Address sp, Reader& reader) noexcept {
+    // The first link comes from a register, not from a record.
+    if (sp == floor_) return link >= sp;
+    const Address record = sp - kRecordSize;
+    if (link >= sp) {
+      const Range destination = reader.stack_at(link);
+      if (destination.empty() || destination.contains(record)) return true;
+    }
+    const Address interrupted_sp = sp_saved_by_signal(record, link, reader);
+    return interrupted_sp != 0 && move_to(interrupted_sp, reader);
+  }
+
+ private:
+  // If the kernel's context is beside `record`, it names an alternate stack that
+  // holds the record, and has `link` as its frame pointer. Otherwise returns 0.
+  template <class Reader>
+  Address sp_saved_by_signal(Address record, Address link, Reader& reader) const noexcept {
+    const Address context = record + static_cast<Address>(arch::kContextFromRecord);
+    const Range stack = reader.stack_at(record);
+    if (context < floor_ || (!stack.empty() && !stack.contains(context, arch::kContextPc)))
+      return 0;
+
+    const auto field = [&](std::size_t offset) noexcept {
+      Address word = 0;
+      return read_word(reader, context + offset, word) ? 0 : arch::strip_tag(word);
+    };
+    const Address low = field(offsetof(ucontext_t, uc_stack.ss_sp));
+    if (low == 0 || record - low >= field(offsetof(ucontext_t, uc_stack.ss_size))) return 0;
+    if (field(arch::kContextFp) != link) return 0;
+    const Address sp = field(arch::kContextSp);
+    return sp <= link ? sp : 0;
+  }
+
+  Address floor_;  // Where the walk came onto its present stack.
+  int moves_left_ = 4;
+};
+
+}  // namespace sigwalk::internal
+#pragma GCC visibility pop
+
+#endif  // SIGWALK_INTERNAL_UNWIND_STACK_SWITCHES_H_

@@ -1,0 +1,70 @@
+// The plain values that sigwalk's functions take and return.
+
+#ifndef SIGWALK_TYPES_H_
+#define SIGWALK_TYPES_H_
+
+#include <cstddef>
+#include <cstdint>
+
+namespace sigwalk {
+
+// Why a trace ended. Only `root` claims that it is complete.
+enum class Stop {
+  root,           // Unwind tables say that the last frame is the outermost.
+  end_of_chain,   // The next link is no frame. Healthy frame-pointer chains end so too.
+  unreadable,     // The next frame lies in memory that cannot be read.
+  unknown_stack,  // The next frame lies in foreign memory, under Foreign::stop.
+  buffer_full,    // There was another frame and no room for it.
+  visitor,        // The visitor returned false.
+};
+
+// How to read memory that is neither the thread's own stack nor a registered one.
+enum class Foreign {
+  copy,   // Have the kernel copy it. Safe even against a racing munmap.
+  cache,  // Probe each page once and trust it until forget(). The caller takes the risk.
+  stop,   // Do not read it.
+};
+
+struct Options {
+  std::size_t skip = 0;  // Innermost frames to leave out.
+  Foreign foreign = Foreign::copy;
+};
+
+struct Trace {
+  std::size_t depth;  // Frames stored or visited.
+  Stop stop;
+};
+
+// Where a walk starts. Any values are safe.
+struct Registers {
+  std::uintptr_t pc = 0;
+  std::uintptr_t sp = 0;
+  std::uintptr_t fp = 0;
+  std::uintptr_t lr = 0;  // aarch64 only.
+  bool pc_is_return_address = false;
+};
+
+struct Frame {
+  void* pc;  // Without authentication bits.
+  // The frame pointer at `pc`: __builtin_frame_address(0) in a function that
+  // keeps one. It has not been checked yet, so read it with safe_read() only.
+  std::uintptr_t frame_address;
+  // If true, `pc` follows a call: look up the source line of pc - 1.
+  bool pc_is_return_address;
+};
+
+// The addresses [low, high).
+struct StackBounds {
+  std::uintptr_t low;
+  std::uintptr_t high;
+};
+
+// The system call that finds out whether memory can be read.
+enum class Probe {
+  process_vm_readv,  // The default.
+  rt_sigprocmask,    // The fallback: check a page, then load from it.
+};
+
+}  // namespace sigwalk
+
+#endif  // SIGWALK_TYPES_H_
