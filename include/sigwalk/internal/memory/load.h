@@ -40,29 +40,32 @@ SIGWALK_INTERNAL_UNSANITIZED inline void load_bytes(Address from, void* to,
   }
 }
 
-// Memory that may be loaded from, in place or in a copy. Three words, so that
-// the hot loop keeps it in registers.
+// Memory that may be loaded from, in place or in a copy.
 class View {
  public:
-  static constexpr std::size_t kHeldSize = 2 * kWordSize;
-
   constexpr View() noexcept = default;
-  constexpr explicit View(Range range) noexcept : View(range, range.low) {}
-  constexpr View(Range range, Address copy) noexcept
-      : low_(range.low),
-        starts_(range.contains(range.low, kHeldSize) ? range.high - range.low - kHeldSize + 1 : 0),
-        shift_(copy - range.low) {}
+  constexpr explicit View(Range range) noexcept : range_(range) {}
+  constexpr View(Range range, Address copy) noexcept : range_(range), shift_(copy - range.low) {}
 
-  // Whether the two words at `address` are in view.
-  [[nodiscard]] constexpr bool holds(Address address) const noexcept {
-    return address - low_ < starts_;
+  [[nodiscard]] constexpr bool holds(Address address, std::size_t size) const noexcept {
+    return range_.contains(address, size);
   }
 
   [[nodiscard]] Address load(Address address) const noexcept { return load_word(address + shift_); }
 
+  // Two aligned words that start in [from, limit) can be loaded in place. That
+  // one address is all that the hot loop needs to know.
+  [[nodiscard]] constexpr Address in_place_limit(Address from) const noexcept {
+    return shift_ == 0 && range_.contains(from) ? limit_below(range_.high) : 0;
+  }
+
+  // The same, for loadable memory that ends at `end`.
+  static constexpr Address limit_below(Address end) noexcept {
+    return greater(end, 2 * kWordSize) - (2 * kWordSize - 1);
+  }
+
  private:
-  Address low_ = 0;
-  Address starts_ = 0;
+  Range range_;
   Address shift_ = 0;
 };
 

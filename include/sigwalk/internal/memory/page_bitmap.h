@@ -27,24 +27,23 @@ class PageBitmap {
 
   // Drops all that was learnt in another epoch.
   void catch_up(std::uint64_t epoch) noexcept {
-    if (SIGWALK_INTERNAL_LIKELY(epoch_.load() == epoch)) return;
-    clear();
-    epoch_.store(epoch);
+    if (SIGWALK_INTERNAL_UNLIKELY(epoch_.load() != epoch)) restart(epoch);
   }
 
-  [[gnu::noinline]] void clear() noexcept {
+  [[gnu::noinline, gnu::cold]] void clear() noexcept {
     for (Word& word : words_) word.store(0, std::memory_order_release);
   }
 
   // The end of the known pages from the one at `address` up; that page's start
-  // if it is unknown. Looks no further than the chunk that reaches `limit`.
-  [[nodiscard]] Address known_end(Address address, Address limit) const noexcept {
+  // if it is unknown. Looks into no chunk that starts `distance` or more ahead.
+  [[nodiscard, gnu::always_inline]] Address known_end(Address address,
+                                                      std::size_t distance) const noexcept {
     Address end = page_floor(address);
     do {
       const std::uint64_t ahead = pages_of(end / kChunkSize) >> page_in_chunk(end);
-      if (ahead % 2 == 0) break;
+      if (SIGWALK_INTERNAL_UNLIKELY(ahead % 2 == 0)) break;
       end += static_cast<Address>(__builtin_ctzll(~ahead)) * kPageSize;
-    } while (end < limit && end % kChunkSize == 0);
+    } while (end % kChunkSize == 0 && end - address < distance);
     return end;
   }
 
@@ -88,7 +87,12 @@ class PageBitmap {
     return static_cast<std::uint32_t>(chunk) % kHomes;
   }
 
-  [[nodiscard]] std::uint64_t pages_of(Address chunk) const noexcept {
+  [[gnu::noinline, gnu::cold]] void restart(std::uint64_t epoch) noexcept {
+    clear();
+    epoch_.store(epoch);
+  }
+
+  [[nodiscard, gnu::always_inline]] std::uint64_t pages_of(Address chunk) const noexcept {
     if (chunk >= kChunkLimit) return 0;
     const Word* const ways = &words_[home_of(chunk)];
     for (std::size_t way = 0; way < kWays; ++way) {

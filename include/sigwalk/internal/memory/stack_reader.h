@@ -30,26 +30,28 @@ inline namespace SIGWALK_INTERNAL_TLS_KIND {
 // The Reader of unwind/loop.h.
 class StackReader {
  public:
-  explicit StackReader(Foreign foreign) noexcept : foreign_(foreign) {}
+  // `own_sp` is the walker's stack pointer, the one address that proves a stack
+  // to be live.
+  [[gnu::noinline]] StackReader(Foreign foreign, Address own_sp) noexcept
+      : live_(live_part(current_thread(), own_sp)), foreign_(foreign) {}
 
-  // Prepares to walk up from `sp`. `own_sp` is the walker's stack pointer, the
-  // one address that proves a stack to be live.
-  [[gnu::noinline]] void open(Address own_sp, Address sp) noexcept {
+  // The in_place_limit() from `sp` up that is known with no system call. Call it
+  // once, at the start of a noinline function.
+  [[gnu::always_inline]] static Address warm_limit(Foreign foreign, Address own_sp,
+                                                   Address sp) noexcept {
     const Thread thread = current_thread();
-    live_ = live_part(thread, own_sp);
-    if (SIGWALK_INTERNAL_UNLIKELY(!live_.range.contains(sp))) {
-      enter(sp);
-      if (!live_.range.contains(sp)) {
-        if (foreign_ == Foreign::cache)
-          view_ = View(known_pages(thread, sp, foreign_range(thread, sp)));
-        return;
+    Address limit = thread.stack.high;
+    if (SIGWALK_INTERNAL_UNLIKELY(!thread.stack.contains(own_sp))) {
+      const Range registered = registered_stack_at(own_sp);
+      if (own_sp <= sp && sp < registered.high && !arch::running_on_valgrind()) {
+        return View::limit_below(registered.high);
       }
+      if (foreign != Foreign::cache || thread.stack.contains(sp)) return 0;
+      limit = foreign_limit(thread, sp);
+    } else if (SIGWALK_INTERNAL_UNLIKELY(sp < own_sp)) {
+      return 0;
     }
-    if (!live_.is_registered) {
-      view_ = View(known_pages(thread, sp, live_.range));
-    } else if (!arch::running_on_valgrind()) {
-      view_ = View(live_.range);
-    }
+    return View::limit_below(known_pages(thread, {sp, limit}).high);
   }
 
   // Moves to the stack of an interrupted or supplied `sp`, which may be junk, in
@@ -62,7 +64,9 @@ class StackReader {
     if (!stack.range.empty() && can_load(sp)) live_ = stack;
   }
 
-  [[nodiscard]] View view() const noexcept { return view_; }
+  [[nodiscard]] const View& view() const noexcept { return view_; }
+
+  static Address load_in_place(Address address) noexcept { return load_word(address); }
 
   // Brings `size` bytes at `address` into view, or says why not.
   [[gnu::noinline]] std::optional<Stop> reach(Address address, std::size_t size) noexcept {
@@ -72,17 +76,17 @@ class StackReader {
     if (!is_live && foreign_ == Foreign::stop) return Stop::unknown_stack;
 
     const Thread thread = current_thread();
-    const Range bounds = is_live ? live_.range : foreign_range(thread, address);
+    const Address limit = is_live ? live_.range.high : foreign_limit(thread, address);
     const Range needed{address, address + size};
     bool reached = true;
     // Memcheck would report loads of unset words, but takes a copy as set.
     if ((!is_live && foreign_ != Foreign::cache) || arch::running_on_valgrind()) {
-      reached = copy(needed, bounds.high);
+      reached = copy(needed, limit);
     } else if (is_live && live_.is_registered) {
-      view_ = View(bounds);
+      view_ = View(live_.range);
     } else {
       // Foreign neighbours are not probed ahead: no one would forget() them.
-      reached = verify(thread, needed, bounds, is_live ? bounds.high : needed.high);
+      reached = verify(thread, needed, limit, is_live ? limit : needed.high);
     }
     return reached ? std::optional<Stop>() : Stop::unreadable;
   }
@@ -107,7 +111,7 @@ class StackReader {
   };
 
   [[gnu::always_inline]] static LiveStack live_part(const Thread& thread, Address sp) noexcept {
-    if (SIGWALK_INTERNAL_LIKELY(thread.stack.contains(sp))) return {{sp, thread.stack.high}, false};
+    if (thread.stack.contains(sp)) return {{sp, thread.stack.high}, false};
     if (const Range registered = registered_stack_at(sp); !registered.empty()) {
       return {{sp, registered.high}, true};
     }
@@ -118,30 +122,29 @@ class StackReader {
     return {};
   }
 
-  // Ends below the thread's stack, so that a link into it is noticed.
-  static Range foreign_range(const Thread& thread, Address address) noexcept {
+  // A foreign view ends below the thread's stack, so that a link into that is noticed.
+  static Address foreign_limit(const Thread& thread, Address address) noexcept {
     const bool is_below = thread.source != StackSource::main_thread && address < thread.stack.low;
-    return {address, is_below ? thread.stack.low : arch::kAddressLimit};
+    return is_below ? thread.stack.low : arch::kAddressLimit;
   }
 
-  // The part of `bounds`, from the page of `address` up, that the bitmap covers.
-  [[gnu::always_inline]] static Range known_pages(const Thread& thread, Address address,
-                                                  Range bounds) noexcept {
-    constexpr std::size_t kLookAhead = 2 * PageBitmap::kChunkSize;
+  // The start of `range` that the bitmap covers. If there is none, the result's
+  // `high` is the first page to probe.
+  [[gnu::always_inline]] static Range known_pages(const Thread& thread, Range range) noexcept {
+    constexpr std::size_t kLookAhead = PageBitmap::kChunkSize / 2;
     thread.pages->catch_up(forget_epoch.load(std::memory_order_acquire));
-    const Address end = thread.pages->known_end(address, lesser(bounds.high, address + kLookAhead));
-    return {greater(page_floor(address), bounds.low), lesser(end, bounds.high)};
+    return {range.low, lesser(thread.pages->known_end(range.low, kLookAhead), range.high)};
   }
 
-  bool verify(const Thread& thread, Range needed, Range bounds, Address probe_limit) noexcept {
-    bounds.high = greater(bounds.high, needed.high);
-    Range known = known_pages(thread, needed.low, bounds);
+  bool verify(const Thread& thread, Range needed, Address limit, Address probe_limit) noexcept {
+    limit = greater(limit, needed.high);
+    Range known = known_pages(thread, {needed.low, limit});
     while (known.high < needed.high) {
       const std::size_t count =
           lesser((page_ceil(probe_limit) - known.high) / kPageSize, kProbeBatch);
       const std::size_t loadable = thread.pages->learn(known.high, count, loadable_pages);
       if (loadable == 0) return false;
-      known.high = lesser(known.high + loadable * kPageSize, bounds.high);
+      known.high = lesser(known.high + loadable * kPageSize, limit);
     }
     view_ = View(known);
     return true;

@@ -3,6 +3,8 @@
 #ifndef SIGWALK_INTERNAL_UNWIND_FRAME_POINTER_STEP_H_
 #define SIGWALK_INTERNAL_UNWIND_FRAME_POINTER_STEP_H_
 
+#include <optional>
+
 #include "sigwalk/internal/address.h"
 #include "sigwalk/internal/arch/arch.h"
 #include "sigwalk/internal/config.h"
@@ -14,40 +16,50 @@ namespace sigwalk::internal {
 
 class FramePointerStep {
  public:
-  explicit FramePointerStep(StackSwitches& switches) noexcept : switches_(switches) {}
-
-  template <class View, class Reader>
-  [[gnu::always_inline]] bool operator()(Registers& frame, View& view, Reader& reader,
-                                         Stop& stop) const noexcept {
+  template <class Reader>
+  [[gnu::always_inline]] static bool quick(Registers& frame, Address limit) noexcept {
     const Address link = arch::strip_tag(frame.fp);
-    if (SIGWALK_INTERNAL_UNLIKELY(link < frame.sp || !view.holds(link) || link % kWordSize != 0)) {
-      if (!could_be_record(link, frame.pc) || !switches_.may_follow(link, frame.sp, reader)) {
-        stop = Stop::end_of_chain;
-        return false;
-      }
-      if (const auto refusal = reader.reach(link, kRecordSize)) {
-        stop = *refusal;
-        return false;
-      }
-      view = reader.view();
+    // Tested apart, so that each is a branch and none adds to the loads' latency.
+    if (SIGWALK_INTERNAL_UNLIKELY(link >= limit)) return false;
+    if (SIGWALK_INTERNAL_UNLIKELY(link % kWordSize != 0)) return false;
+    if (SIGWALK_INTERNAL_UNLIKELY(link < frame.sp)) return false;
+    const Address fp = Reader::load_in_place(link);
+    return move_up(frame, link, fp, Reader::load_in_place(link + kWordSize));
+  }
+
+  // Healthy chains end here: in 0 or a small number from libc, or in
+  // Boost.Context's copy of the return address.
+  static std::optional<Stop> ends_plainly(const Registers& frame) noexcept {
+    const Address link = arch::strip_tag(frame.fp);
+    if (link < kPageSize || link >= arch::kAddressLimit || link % kWordSize != 0 ||
+        link == frame.pc) {
+      return Stop::end_of_chain;
     }
-    frame.fp = view.load(link);
-    frame.pc = arch::strip_signature(view.load(link + kWordSize));
-    frame.sp = link + kRecordSize;
-    frame.pc_is_return_address = true;
-    if (SIGWALK_INTERNAL_LIKELY(frame.pc != 0)) return true;
-    stop = Stop::end_of_chain;
-    return false;
+    return std::nullopt;
+  }
+
+  template <class Reader>
+  [[gnu::always_inline]] static std::optional<Stop> careful(Registers& frame, Reader& reader,
+                                                            StackSwitches& switches) noexcept {
+    if (const auto stop = ends_plainly(frame)) return stop;
+    const Address link = arch::strip_tag(frame.fp);
+    if (link < frame.sp || !reader.view().holds(link, kRecordSize)) {
+      if (!switches.may_follow(link, frame.sp, reader)) return Stop::end_of_chain;
+      if (const auto stop = reader.reach(link, kRecordSize)) return stop;
+    }
+    const Address fp = reader.view().load(link);
+    if (!move_up(frame, link, fp, reader.view().load(link + kWordSize))) return Stop::end_of_chain;
+    return std::nullopt;
   }
 
  private:
-  // Healthy chains end here, with no system call: in 0 or a small number from
-  // libc, or in Boost.Context's copy of the return address.
-  static constexpr bool could_be_record(Address link, Address pc) noexcept {
-    return link >= kPageSize && link < arch::kAddressLimit && link % kWordSize == 0 && link != pc;
+  [[gnu::always_inline]] static bool move_up(Registers& frame, Address record, Address fp,
+                                             Address return_address) noexcept {
+    const Address pc = arch::strip_signature(return_address);
+    if (SIGWALK_INTERNAL_UNLIKELY(pc == 0)) return false;
+    frame = {pc, record + kRecordSize, fp, 0, true};
+    return true;
   }
-
-  StackSwitches& switches_;
 };
 
 }  // namespace sigwalk::internal

@@ -20,11 +20,11 @@ namespace sigwalk::internal {
 // A saved frame pointer, the link, and above it a return address.
 inline constexpr std::size_t kRecordSize = 2 * kWordSize;
 
-// For reads off the hot path. It may spoil the caller's view.
+// For reads off the hot path.
 template <class Reader>
 std::optional<Stop> read_word(Reader& reader, Address address, Address& word) noexcept {
   if (address % kWordSize != 0) return Stop::end_of_chain;
-  if (!reader.view().holds(address)) {
+  if (!reader.view().holds(address, kWordSize)) {
     if (const auto stop = reader.reach(address, kWordSize)) return stop;
   }
   word = reader.view().load(address);
