@@ -1,0 +1,16 @@
+find_package(benchmark REQUIRED)
+find_package(absl REQUIRED)
+find_library(BOOST_CONTEXT_LIBRARY boost_context REQUIRED)
+
+# A canary would change the frames' sizes. Alignment keeps an edit to one function
+# from moving the figures of another.
+add_compile_options(-fno-stack-protector -falign-functions=64)
+
+file(GLOB shared_sources CONFIGURE_DEPENDS shared_object/*.cc)
+add_library(sigwalk_bench_shared SHARED ${shared_sources})
+target_link_libraries(sigwalk_bench_shared PRIVATE sigwalk::sigwalk)
+
+file(GLOB sources CONFIGURE_DEPENDS cases/*.cc harness/*.cc strategies/*.cc)
+add_executable(sigwalk_bench ${sources})
+target_link_libraries(sigwalk_bench PRIVATE sigwalk::sigwalk sigwalk_bench_shared
+  absl::stacktrace benchmark::benchmark ${BOOST_CONTEXT_LIBRARY} Threads::Threads ${CMAKE_DL_LIBS})

@@ -1,0 +1,24 @@
+// Ways to make a frame-pointer walk safe, each against the unchecked loop.
+
+#include "bench/harness/unwinders.h"
+#include "bench/harness/walks.h"
+
+namespace sigwalk::bench {
+namespace {
+
+void add_strategy(const std::string& name, Unwinder unwinder) {
+  for (const Condition condition : {Condition::warm, Condition::cold, Condition::first}) {
+    for (const std::size_t depth : {8U, 64U, 512U}) {
+      add_walks("strategy/" + name, {unwinder, kUnwindUnchecked, condition, depth});
+    }
+  }
+}
+
+const Cases cases([] {
+  add_strategy("unchecked", kUnwindUnchecked);  // Against itself, it shows the method's error.
+  add_strategy("sigwalk", unwind_by_default);
+  add_walks("strategy/sigwalk", {unwind_by_default, kUnwindUnchecked, Condition::warm, 640});
+});
+
+}  // namespace
+}  // namespace sigwalk::bench

@@ -1,0 +1,66 @@
+#include "bench/harness/walks.h"
+
+#include <optional>
+
+#include "bench/harness/system_call_counter.h"
+
+namespace sigwalk::bench {
+namespace {
+
+std::optional<double> system_calls_per_walk(CallChain& chain, const Walks& walks) {
+  const bool is_first = walks.condition == Condition::first;
+  const std::size_t counted_walks = is_first ? 1 : 4;
+  std::optional<std::size_t> calls;
+  chain.run([&] {
+    const SystemCallCounter counter;
+    if (counter.in_child()) {
+      if (!is_first) chain.time_walks(walks.subject, 1);
+      SystemCallCounter::start();
+      chain.time_walks(walks.subject, counted_walks);
+      SystemCallCounter::finish();
+    }
+    calls = counter.wait();
+  });
+  if (!calls) return std::nullopt;
+  return static_cast<double>(*calls) / static_cast<double>(counted_walks);
+}
+
+// Without the vDSO, the clock's calls would be counted as the unwinder's.
+bool clock_makes_no_system_call() {
+  const SystemCallCounter counter;
+  if (counter.in_child()) {
+    SystemCallCounter::start();
+    now_ns();
+    SystemCallCounter::finish();
+  }
+  return counter.wait() == 0U;
+}
+
+}  // namespace
+
+Measurement measure_walks(const Walks& walks) {
+  CallChain chain(walks.depth, walks.host);
+  Rounds rounds(walks.condition);
+  const auto unwinder = [&] { return rounds.is_reference() ? walks.reference : walks.subject; };
+  if (walks.condition == Condition::first) {
+    while (rounds.next()) chain.run([&] { rounds.record(chain.time_walks(unwinder(), 1)); });
+  } else {
+    chain.run([&] {
+      while (rounds.next()) rounds.record(chain.time_walks(unwinder(), rounds.calls()));
+    });
+  }
+  Measurement measurement = rounds.result();
+  measurement.counters["frame_bytes"] = chain.mean_frame_size();
+  static const bool can_count = clock_makes_no_system_call();
+  if (const auto calls = can_count ? system_calls_per_walk(chain, walks) : std::nullopt) {
+    measurement.counters["system_calls"] = *calls;
+  }
+  return measurement;
+}
+
+void add_walks(const std::string& prefix, const Walks& walks) {
+  add_case(prefix + "/" + name_of(walks.condition) + "/" + std::to_string(walks.depth),
+           [walks] { return measure_walks(walks); });
+}
+
+}  // namespace sigwalk::bench

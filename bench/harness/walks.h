@@ -1,0 +1,32 @@
+// Cases that compare two unwinders on one call chain.
+
+#ifndef SIGWALK_BENCH_HARNESS_WALKS_H_
+#define SIGWALK_BENCH_HARNESS_WALKS_H_
+
+#include <cstddef>
+#include <string>
+
+#include "bench/harness/call_chain.h"
+#include "bench/harness/case.h"
+#include "bench/harness/rounds.h"
+
+namespace sigwalk::bench {
+
+struct Walks {
+  Unwinder subject;
+  Unwinder reference;
+  Condition condition = Condition::warm;
+  std::size_t depth = 64;
+  Host host = on_new_thread;
+};
+
+// Adds the counters `frame_bytes` and, where they can be counted, `system_calls`
+// for one walk to those of Rounds.
+Measurement measure_walks(const Walks& walks);
+
+// Adds the case `prefix/condition/depth`.
+void add_walks(const std::string& prefix, const Walks& walks);
+
+}  // namespace sigwalk::bench
+
+#endif  // SIGWALK_BENCH_HARNESS_WALKS_H_
