@@ -88,15 +88,9 @@ void prepare_gperftools() {
 }
 
 void add_peer(const std::string& name, void (*prepare)(), Unwinder unwinder) {
-  const auto add = [&](Condition condition, std::size_t depth) {
-    add_case("peer/" + name + "/" + name_of(condition) + "/" + std::to_string(depth), [=] {
-      prepare();
-      return measure_walks({unwinder, unwind_by_default, condition, depth});
-    });
-  };
-  add(Condition::warm, 64);
-  add(Condition::warm, 640);
-  add(Condition::cold, 64);
+  add_walks("peer/" + name, {unwinder, unwind_by_default, Condition::warm, 64}, prepare);
+  add_walks("peer/" + name, {unwinder, unwind_by_default, Condition::warm, 640}, prepare);
+  add_walks("peer/" + name, {unwinder, unwind_by_default, Condition::cold, 64}, prepare);
 }
 
 const Cases cases([] {

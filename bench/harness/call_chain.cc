@@ -109,6 +109,7 @@ void CallChain::throw_if_wrong() const {
 }
 
 double CallChain::mean_frame_size() const {
+  // A little low: the span leaves out the small frames at its two ends.
   return static_cast<double>(outermost_frame_ - innermost_frame_) /
          static_cast<double>(pcs_.size());
 }

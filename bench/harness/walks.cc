@@ -14,9 +14,11 @@ std::optional<double> system_calls_per_walk(CallChain& chain, const Walks& walks
   chain.run([&] {
     const SystemCallCounter counter;
     if (counter.in_child()) {
-      if (!is_first) chain.time_walks(walks.subject, 1);
-      SystemCallCounter::start();
-      chain.time_walks(walks.subject, counted_walks);
+      // Volatile keeps this one call site: a second would be new to a cache of pcs.
+      for (volatile int warm_ups = is_first ? 0 : 1; warm_ups >= 0; warm_ups = warm_ups - 1) {
+        if (warm_ups == 0) SystemCallCounter::start();
+        chain.time_walks(walks.subject, counted_walks);
+      }
       SystemCallCounter::finish();
     }
     calls = counter.wait();
@@ -58,9 +60,11 @@ Measurement measure_walks(const Walks& walks) {
   return measurement;
 }
 
-void add_walks(const std::string& prefix, const Walks& walks) {
-  add_case(prefix + "/" + name_of(walks.condition) + "/" + std::to_string(walks.depth),
-           [walks] { return measure_walks(walks); });
+void add_walks(const std::string& prefix, const Walks& walks, void (*prepare)()) {
+  add_case(prefix + "/" + name_of(walks.condition) + "/" + std::to_string(walks.depth), [=] {
+    if (prepare != nullptr) prepare();
+    return measure_walks(walks);
+  });
 }
 
 }  // namespace sigwalk::bench

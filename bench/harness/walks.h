@@ -24,8 +24,8 @@ struct Walks {
 // for one walk to those of Rounds.
 Measurement measure_walks(const Walks& walks);
 
-// Adds the case `prefix/condition/depth`.
-void add_walks(const std::string& prefix, const Walks& walks);
+// Adds the case `prefix/condition/depth`. Any prepare() runs before each repetition, and may throw.
+void add_walks(const std::string& prefix, const Walks& walks, void (*prepare)() = nullptr);
 
 }  // namespace sigwalk::bench
 

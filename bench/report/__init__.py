@@ -1,0 +1,1 @@
+"""Turns the benchmark's JSON into Markdown tables and a chart."""

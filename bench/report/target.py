@@ -1,0 +1,38 @@
+"""A bound that the project holds itself to."""
+
+import math
+from dataclasses import dataclass
+
+from report.results import Results
+
+
+@dataclass
+class Target:
+    name: str
+    bound: str
+    measured: str  # Empty, as is the verdict, if its cases did not run.
+    verdict: str
+
+
+def _judge(name: str, bound: str, figure: float, is_met: bool) -> Target:
+    if math.isnan(figure):
+        return Target(name, bound, "", "")
+    return Target(name, bound, f"{figure:.2f}", "met" if is_met else "**missed**")
+
+
+def at_most(name: str, figure: float, bound: float) -> Target:
+    return _judge(name, f"at most {bound:g}", figure, figure <= bound)
+
+
+def at_least(name: str, figure: float, bound: float) -> Target:
+    return _judge(name, f"at least {bound:g}", figure, figure >= bound)
+
+
+def near_unchecked(place: str, results: Results, case: str, bound: float) -> list[Target]:
+    """At most `bound` times the unchecked loop, with no system call."""
+    ratio, calls = results.ratio(case), results.system_calls(case)
+    silence = at_most(f"{place}: system calls", calls, 0)
+    silence.bound = "none"
+    if not math.isnan(ratio):
+        silence.measured = "not measured" if math.isnan(calls) else f"{calls:g}"
+    return [at_most(f"{place}: time ÷ unchecked", ratio, bound), silence]
