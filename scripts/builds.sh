@@ -3,7 +3,7 @@
 
 build_packages=(g++ cmake ninja-build)
 test_packages=(libgtest-dev libboost-context-dev)
-variants=(native)
+variants=(native clang asan tsan valgrind aarch64 musl musl-static static)
 
 # configure NAME [CMAKE_FLAG...]
 configure() {
@@ -22,7 +22,57 @@ build() {
   cmake --build "build/$1" --parallel "$(nproc)" >&2
 }
 
+# Debian cannot install arm64 libraries without a change to the whole system, so
+# this unpacks one under build/.
+fetch_arm64_boost() {
+  local root=$PWD/build/arm64-boost
+  [[ ! -e $root/libboost_context.a ]] || return 0
+  local package
+  package=$(dpkg-query -W -f '${Depends}' libboost-context-dev | cut -d' ' -f1)
+  local apt=(apt-get -qq -o APT::Architecture=arm64 -o APT::Architectures=arm64
+    -o "Dir::State=$root/state" -o Dir::State::status=/dev/null -o "Dir::Cache=$root/state"
+    -o APT::Sandbox::User="$(id -un)")
+  mkdir -p "$root/state/lists/partial"
+  (cd "$root" && "${apt[@]}" update && "${apt[@]}" download "$package" && dpkg-deb -x ./*.deb files) >&2
+  cp "$root"/files/usr/lib/*/libboost_context.a "$root"
+}
+
 build_variant() {
-  need "${build_packages[@]}" "${test_packages[@]}"
-  build "$1" -DSIGWALK_DEVELOP=tests
+  local packages=("${build_packages[@]}" "${test_packages[@]}") flags=(-DSIGWALK_DEVELOP=tests)
+  local clang=(-DCMAKE_CXX_COMPILER=clang++) sanitized=(-DSIGWALK_TEST_WITH_MALLOC=OFF)
+  local scenarios_only=(-DSIGWALK_TEST_WITH_MALLOC=OFF -DSIGWALK_TEST_WITH_RUNTIME=OFF)
+  case $1 in
+    clang)
+      packages+=(clang)
+      flags+=("${clang[@]}" -DCMAKE_CXX_STANDARD=20)
+      ;;
+    asan)
+      flags+=("${sanitized[@]}"
+        -DCMAKE_CXX_FLAGS='-fsanitize=address,undefined -fno-sanitize-recover=all'
+        -DSIGWALK_TEST_RUNNER='env;ASAN_OPTIONS=detect_stack_use_after_return=1')
+      ;;
+    tsan)
+      packages+=(clang libclang-rt-dev)
+      flags+=("${clang[@]}" "${sanitized[@]}" -DCMAKE_CXX_FLAGS=-fsanitize=thread)
+      ;;
+    valgrind)
+      packages+=(valgrind)
+      flags+=("${scenarios_only[@]}" -DSIGWALK_TEST_RUNNER='valgrind;--quiet;--error-exitcode=3')
+      ;;
+    aarch64)
+      need "${packages[@]}" g++-aarch64-linux-gnu qemu-user
+      fetch_arm64_boost
+      flags+=(-DCMAKE_TOOLCHAIN_FILE=cmake/aarch64.cmake)
+      ;;
+    musl | musl-static)
+      packages+=(musl-tools)
+      flags+=("${scenarios_only[@]}" -DCMAKE_TOOLCHAIN_FILE=cmake/musl.cmake)
+      [[ $1 == musl ]] || flags+=(-DSIGWALK_TEST_LINK=-static)
+      ;;
+    static)
+      flags+=("${scenarios_only[@]}" -DSIGWALK_TEST_LINK=-static)
+      ;;
+  esac
+  need "${packages[@]}"
+  build "$1" "${flags[@]}"
 }

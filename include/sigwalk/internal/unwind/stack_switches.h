@@ -73,6 +73,8 @@ class StackSwitches {
       Address word = 0;
       return read_word(reader, context + offset, word) ? 0 : arch::strip_tag(word);
     };
+    // First what lies nearest: the rest may be past the end of a fiber's stack.
+    if (field(offsetof(ucontext_t, uc_flags)) >= kPageSize) return 0;
     const Address low = field(offsetof(ucontext_t, uc_stack.ss_sp));
     if (low == 0 || record - low >= field(offsetof(ucontext_t, uc_stack.ss_size))) return 0;
     if (field(arch::kContextFp) != link) return 0;

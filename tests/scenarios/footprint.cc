@@ -1,0 +1,153 @@
+// What a walk takes from its host: the promises SIGNAL_SAFE, GUEST and SMALL, and
+// the system calls of the read policy.
+
+#include <cstdint>
+#include <cstring>
+
+#include "tests/support/observe.h"
+#include "tests/support/pages.h"
+#include "tests/support/places.h"
+#include "tests/support/seccomp.h"
+#include "tests/support/stack_use.h"
+
+namespace sigwalk::test {
+namespace {
+
+int warm_calls(SystemCallCounter& counter, Foreign foreign) {
+  int calls = 0;
+  Chain chain(64);
+  chain.run([&] {
+    for (int round = 0; round < 2; ++round) {
+      calls = counter.count([&] { CHECK(chain.is_in(observe(foreign))); });
+    }
+  });
+  return calls;
+}
+
+constexpr char kOwnCalls[] = "sanitizers make calls of their own";
+
+SCENARIO(warm_walk_of_the_threads_stack_makes_no_call) {
+  skip_if_sanitized(kOwnCalls);
+  const auto check = [] {
+    SystemCallCounter counter;
+    for (const Foreign foreign : kForeignModes) CHECK_THAT(warm_calls(counter, foreign), ==, 0);
+    in_handler([&] {
+      observe(Foreign::copy, interrupted());
+      CHECK_THAT(counter.count([] { observe(Foreign::copy, interrupted()); }), ==, 0);
+    });
+    // libc often leaves a pointer to its data in the frame pointer.
+    Chain chain;
+    chain.run([&] {
+      static std::uintptr_t data[2];
+      stop_at_link(chain, address(data));
+      CHECK_THAT(counter.count([&] { stop_at_link(chain, address(data)); }), ==, 0);
+    });
+  };
+  on_thread(check);
+  check();
+}
+
+SCENARIO(first_walk_probes_in_batches) {
+  skip_if_sanitized(kOwnCalls);
+  if (current_probe() != Probe::process_vm_readv) skip("the fallback probes one page a call");
+  on_thread([] {
+    SystemCallCounter counter;
+    thread_stack();
+    Chain chain(128, 4096);
+    chain.run([&] {
+      const int calls = counter.count([] { observe(Foreign::copy); }, SYS_process_vm_readv);
+      CHECK(calls >= 8 && calls <= 14);
+    });
+  });
+}
+
+SCENARIO(interrupted_stack_costs_one_call_from_an_alternate_stack) {
+  skip_if_sanitized(kOwnCalls);
+  SystemCallCounter counter;
+  use_alternate_stack(map(kStackSize));
+  Chain chain(64);
+  chain.run([&] {
+    in_handler([&] {
+      expect_whole(chain, Foreign::stop, interrupted());
+      CHECK_THAT(counter.count([] { observe(Foreign::copy, interrupted()); }), ==, 1);
+    });
+  });
+}
+
+SCENARIO(calls_on_a_fiber_follow_the_read_policy) {
+  skip_if_sanitized(kOwnCalls);
+  SystemCallCounter counter;
+  const Region stack = map(kStackSize);
+  on_fiber({stack.low, stack.size - 512}, [&] {
+    const int copying = warm_calls(counter, Foreign::copy);
+    CHECK(copying > 0 && copying <= (current_probe() == Probe::process_vm_readv ? 2 : 8));
+    CHECK_THAT(warm_calls(counter, Foreign::cache), ==, 0);
+    CHECK_THAT(counter.count([] { observe(Foreign::stop); }), ==, 0);
+    const StackRegistration registration(stack.low, stack.size);
+    forget(nullptr, 0);
+    CHECK_THAT(counter.count([] { observe(Foreign::copy); }), ==, 0);
+  });
+}
+
+SCENARIO(signal_mask_and_handlers_are_left_alone) {
+  const auto snapshot = [](void (**handlers)(int), bool* blocked) {
+    sigset_t mask;
+    pthread_sigmask(SIG_SETMASK, nullptr, &mask);
+    for (int signal = 1; signal < 32; ++signal) {
+      struct sigaction action {};
+      sigaction(signal, nullptr, &action);
+      handlers[signal] = action.sa_handler;
+      blocked[signal] = sigismember(&mask, signal) == 1;
+    }
+  };
+  sigset_t mask;
+  sigemptyset(&mask);
+  sigaddset(&mask, SIGUSR2);
+  sigaddset(&mask, SIGSEGV);  // A walk that leant on a caught fault would now die.
+  pthread_sigmask(SIG_BLOCK, &mask, nullptr);
+  void (*handlers[2][32])(int) = {};
+  bool blocked[2][32] = {};
+  snapshot(handlers[0], blocked[0]);
+  const Region page = map(page_size());
+  std::memset(page.low, 0xff, page.size);
+  Chain chain;
+  chain.run([&] { stop_at_link(chain, thread_stack()->high + (1UL << 30)); });
+  CHECK(is_readable(page.low, 8) && !is_readable(page.high(), 8));
+  snapshot(handlers[1], blocked[1]);
+  CHECK(std::memcmp(handlers[0], handlers[1], sizeof handlers[0]) == 0);
+  CHECK(std::memcmp(blocked[0], blocked[1], sizeof blocked[0]) == 0);
+}
+
+void* pcs[256];
+
+void expect_small(Foreign foreign) {
+  CHECK_THAT(stack_used_by([&] { unwind(pcs, 256, {0, foreign}); }), <=, kStackBudget);
+  CHECK_THAT(stack_used_by([&] { walk([](const Frame&) {}, {1, foreign}); }), <=, kStackBudget);
+}
+
+SCENARIO(first_walk_of_the_process_is_small) { expect_small(Foreign::copy); }
+
+SCENARIO(first_walk_of_a_thread_is_small) {
+  on_thread([] { expect_small(Foreign::copy); });
+}
+
+SCENARIO(first_walk_on_a_fiber_is_small) {
+  for (const Foreign foreign : kForeignModes) {
+    on_thread([&] { on_fiber(map(kStackSize), [&] { expect_small(foreign); }); }, map(kStackSize));
+  }
+}
+
+SCENARIO(first_walk_from_an_alternate_stack_is_small) {
+  use_alternate_stack(map(kStackSize));
+  Chain chain(10, 10'000);
+  chain.run([] {
+    in_handler([] {
+      expect_small(Foreign::copy);
+      forget(nullptr, 0);
+      expect_small(Foreign::cache);
+    });
+  });
+}
+
+}  // namespace
+}  // namespace sigwalk::test
