@@ -1,0 +1,9 @@
+# Each NAME_fuzzer.cc is a target. Its first inputs, if any, are in corpus/NAME/.
+set(sanitize -fsanitize=fuzzer,address,undefined -fno-sanitize-recover=all)
+file(GLOB sources CONFIGURE_DEPENDS *_fuzzer.cc)
+foreach(source IN LISTS sources)
+  get_filename_component(fuzzer ${source} NAME_WE)
+  add_executable(${fuzzer} ${source})
+  target_compile_options(${fuzzer} PRIVATE -g ${sanitize})
+  target_link_libraries(${fuzzer} PRIVATE sigwalk::sigwalk Threads::Threads ${sanitize})
+endforeach()

@@ -1,0 +1,13 @@
+#undef SIGWALK_STATIC_TLS
+#define SIGWALK_STATIC_TLS 0
+
+#include "sigwalk/unwind.h"
+#include "tests/soak/unwinders.h"
+
+namespace sigwalk::soak {
+
+Trace unwind_with_table_tls(const Registers* start, void** pcs, std::size_t capacity) {
+  return start != nullptr ? unwind(*start, pcs, capacity) : unwind(pcs, capacity);
+}
+
+}  // namespace sigwalk::soak
