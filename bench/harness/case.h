@@ -26,7 +26,7 @@ class Unavailable : public std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
-void add_case(const std::string& name, std::function<Measurement()> measure);
+void add_case(const std::string& name, const std::function<Measurement()>& measure);
 
 // Lets a file add its cases before main(), so that no list of files is needed.
 struct Cases {

@@ -5,7 +5,6 @@
 #include <exception>
 #include <functional>
 #include <string>
-#include <utility>
 
 #include <benchmark/benchmark.h>
 
@@ -48,11 +47,9 @@ void run_case(benchmark::State& state, const std::function<Measurement()>& measu
 
 }  // namespace
 
-void add_case(const std::string& name, std::function<Measurement()> measure) {
+void add_case(const std::string& name, const std::function<Measurement()>& measure) {
   // NOLINTNEXTLINE(clang-analyzer-cplusplus.NewDeleteLeaks): the library owns it.
-  benchmark::RegisterBenchmark(name.c_str(), run_case, std::move(measure))
-      ->Iterations(1)
-      ->UseManualTime();
+  benchmark::RegisterBenchmark(name.c_str(), run_case, measure)->Iterations(1)->UseManualTime();
 }
 
 }  // namespace sigwalk::bench

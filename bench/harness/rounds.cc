@@ -20,19 +20,6 @@ double median(std::vector<double> values) {
   return (values[(values.size() - 1) / 2] + values[values.size() / 2]) / 2;
 }
 
-// Reading the clock takes longer than a shallow walk.
-double clock_cost_ns() {
-  static const double cost = [] {
-    std::vector<double> samples(1001);
-    for (double& sample : samples) {
-      const double start = now_ns();
-      sample = now_ns() - start;
-    }
-    return median(std::move(samples));
-  }();
-  return cost;
-}
-
 }  // namespace
 
 std::string name_of(Condition condition) {
@@ -67,7 +54,7 @@ bool Rounds::next() {
 
 void Rounds::record(double elapsed_ns) {
   Side& side = sides_[turn_ % sides_in_use_];
-  const double ns = std::max(elapsed_ns - clock_cost_ns(), 1.0) / static_cast<double>(side.calls);
+  const double ns = std::max(elapsed_ns, 1.0) / static_cast<double>(side.calls);
   if (!is_rehearsal()) {
     side.ns.push_back(ns);
   } else if (condition_ == Condition::warm) {

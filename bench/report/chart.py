@@ -38,7 +38,7 @@ def draw_chart(results: Results, path: Path) -> bool:
         axes.set_yticks(range(len(bars)))
         axes.set_yticklabels([NAMES.get(name, name) for _, _, name in bars])
         axes.set(xscale="log", xlabel="nanoseconds", title=f"{condition.capitalize()} caches")
-        axes.margins(x=0.18, y=0.07)
+        axes.margins(x=0.3, y=0.07)
         axes.invert_yaxis()
         axes.grid(axis="x", color="0.92")
         axes.spines[["top", "right"]].set_visible(False)

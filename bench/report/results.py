@@ -1,4 +1,4 @@
-"""Google Benchmark's JSON, with each case's repetitions reduced to their median."""
+"""Google Benchmark's JSON, with each case's repetitions reduced to one figure."""
 
 import json
 import math
@@ -27,11 +27,13 @@ class Results:
         return [run[key] for run in runs if key in run]
 
     def figure(self, case: str, counter: str) -> float:
-        """NaN if the case did not run or has no such counter."""
+        """The median; NaN if the case did not run or has no such counter."""
         return float(statistics.median(self._values(case, counter) or [math.nan]))
 
     def ns(self, case: str) -> float:
-        return self.figure(case, "real_time")
+        """The lower quartile, as a busy neighbour only ever adds time."""
+        times = sorted(self._values(case, "real_time")) or [math.nan]
+        return float(times[len(times) // 4])
 
     def ratio(self, case: str) -> float:
         """The case's time over its reference's, from turns taken side by side."""
