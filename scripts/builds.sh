@@ -23,37 +23,39 @@ build() {
 }
 
 # Debian cannot install arm64 libraries without a change to the whole system, so
-# this unpacks one under build/.
-fetch_arm64_boost() {
-  local root=$PWD/build/arm64-boost
-  [[ ! -e $root/libboost_context.a ]] || return 0
-  local package
-  package=$(dpkg-query -W -f '${Depends}' libboost-context-dev | cut -d' ' -f1)
+# this unpacks them under build/.
+fetch_arm64_libraries() {
+  local root=$PWD/build/arm64-libraries
+  [[ ! -e $root/done ]] || return 0
+  local boost package
+  boost=$(dpkg-query -W -f '${Depends}' libboost-context-dev | cut -d' ' -f1)
   local apt=(apt-get -qq -o APT::Architecture=arm64 -o APT::Architectures=arm64
     -o "Dir::State=$root/state" -o Dir::State::status=/dev/null -o "Dir::Cache=$root/state"
     -o APT::Sandbox::User="$(id -un)")
   mkdir -p "$root/state/lists/partial"
-  (cd "$root" && "${apt[@]}" update && "${apt[@]}" download "$package" && dpkg-deb -x ./*.deb files) >&2
-  cp "$root"/files/usr/lib/*/libboost_context.a "$root"
+  (cd "$root" && "${apt[@]}" update && "${apt[@]}" download "$boost" libgtest-dev libgmock-dev) >&2
+  for package in "$root"/*.deb; do dpkg-deb -x "$package" "$root"; done
+  rm "$root"/usr/lib/*/libboost_context.so
+  touch "$root/done"
 }
 
 build_variant() {
   local packages=("${build_packages[@]}" "${test_packages[@]}") flags=(-DSIGWALK_DEVELOP=tests)
-  local clang=(-DCMAKE_CXX_COMPILER=clang++) sanitized=(-DSIGWALK_TEST_WITH_MALLOC=OFF)
-  local scenarios_only=(-DSIGWALK_TEST_WITH_MALLOC=OFF -DSIGWALK_TEST_WITH_RUNTIME=OFF)
+  local clang=(-DCMAKE_CXX_COMPILER=clang++) unusual=(-DSIGWALK_TEST_AS_USER=OFF)
+  local scenarios_only=("${unusual[@]}" -DSIGWALK_TEST_WITH_RUNTIME=OFF)
   case $1 in
     clang)
       packages+=(clang)
       flags+=("${clang[@]}" -DCMAKE_CXX_STANDARD=20)
       ;;
     asan)
-      flags+=("${sanitized[@]}"
+      flags+=("${unusual[@]}"
         -DCMAKE_CXX_FLAGS='-fsanitize=address,undefined -fno-sanitize-recover=all'
-        -DSIGWALK_TEST_RUNNER='env;ASAN_OPTIONS=detect_stack_use_after_return=1')
+        -DSIGWALK_TEST_RUNNER='env;ASAN_OPTIONS=detect_stack_use_after_return=1:detect_odr_violation=1')
       ;;
     tsan)
       packages+=(clang libclang-rt-dev)
-      flags+=("${clang[@]}" "${sanitized[@]}" -DCMAKE_CXX_FLAGS=-fsanitize=thread)
+      flags+=("${clang[@]}" "${unusual[@]}" -DCMAKE_CXX_FLAGS=-fsanitize=thread)
       ;;
     valgrind)
       packages+=(valgrind)
@@ -61,8 +63,8 @@ build_variant() {
       ;;
     aarch64)
       need "${packages[@]}" g++-aarch64-linux-gnu qemu-user
-      fetch_arm64_boost
-      flags+=(-DCMAKE_TOOLCHAIN_FILE=cmake/aarch64.cmake)
+      fetch_arm64_libraries
+      flags+=("${unusual[@]}" -DCMAKE_TOOLCHAIN_FILE=cmake/aarch64.cmake)
       ;;
     musl | musl-static)
       packages+=(musl-tools)

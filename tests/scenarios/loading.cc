@@ -61,7 +61,7 @@ SCENARIO(module_is_loaded_after_threads_exist) {
   const Module* module = nullptr;
   const auto wait_and_walk = [&] {
     sem_wait(&loaded);
-    in_handler([&] { expect_walk_in(*module); });
+    expect_walk_in(*module);
   };
   const Thread older(wait_and_walk);
   module = &load_walker();

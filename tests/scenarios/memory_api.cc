@@ -54,6 +54,7 @@ SCENARIO(bad_ranges_are_unreadable) {
 }
 
 SCENARIO(range_that_wraps_gives_its_readable_prefix) {
+  if (internal::arch::running_on_valgrind()) skip("Memcheck rightly objects to the buffer's size");
   const Region page = map(page_size());
   const Region copy = map(2 * page_size());
   CHECK_THAT(safe_read(page.high() - 5, copy.low, SIZE_MAX), ==, 5);

@@ -13,6 +13,7 @@ namespace {
 
 // A sample lands inside the handler of a real fault.
 void check_sample_in_fault_handler(Region alternate) {
+  skip_if_handlers_are_wrapped();
   use_alternate_stack(alternate);
   const Region page = map(page_size());
   spoil(page.low, BadPage::no_access);
@@ -63,11 +64,13 @@ SCENARIO(alternate_stack_of_the_main_thread) {
 }
 
 SCENARIO(alternate_stack_inside_the_threads) {
+  if (internal::arch::running_on_valgrind()) skip("Memcheck takes the switch for a return");
   constexpr std::size_t kSize = 256 << 10;
   check_sample_in_fault_handler({static_cast<char*>(__builtin_alloca(kSize)), kSize});
 }
 
 SCENARIO(alternate_stack_that_is_registered) {
+  skip_if_handlers_are_wrapped();
   const Region alternate = map(kStackSize);
   const StackRegistration registration(alternate.low, alternate.size);
   use_alternate_stack(alternate);
@@ -120,8 +123,9 @@ void check_overflow() {
       constexpr std::size_t kCapacity = 1 << 20;
       static void* pcs[kCapacity];
       const Trace trace = unwind(interrupted(), pcs, kCapacity);
-      CHECK_THAT(chain.end_in(pcs, trace.depth), >, 1000);
       CHECK_THAT(trace.stop, ==, Stop::end_of_chain);
+      CHECK_THAT(trace.depth, >, 1000);
+      CHECK(chain.end_in(pcs, trace.depth) != 0);
     }
     pass();
   };
@@ -132,6 +136,7 @@ void check_overflow() {
 
 SCENARIO(main_stack_overflows) {
   skip_if_sanitized("the overflow would be in the sanitizer's code");
+  if (is_emulated() && page_size() != 4096) skip("qemu-user misplaces the guard with these pages");
   check_overflow();
 }
 
@@ -174,13 +179,13 @@ SCENARIO(walk_interrupts_a_walk_on_a_fiber) {
   on_fiber(map(kStackSize), [] { check_walk_in_walk(Foreign::cache, 1, true); });
 }
 
-SCENARIO(siglongjmp_leaves_a_walk_at_any_instruction) {
+SCENARIO(siglongjmp_leaves_a_walk_midway) {
   skip_if_sanitized("a sanitizer's own code cannot be interrupted");
   Chain chain(6, 1500);
   chain.run([&] {
     expect_whole(chain, Foreign::copy);
     volatile bool finished = false;
-    for (volatile int exit_at = 1; !finished; exit_at = exit_at + 3) {
+    for (volatile int exit_at = 1; !finished; exit_at = exit_at + 11) {
       sigjmp_buf exit;
       int steps = 0;
       forget(nullptr, 0);

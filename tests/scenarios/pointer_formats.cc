@@ -10,7 +10,7 @@ namespace sigwalk::test {
 namespace {
 
 SCENARIO(records_need_only_8_byte_alignment) {
-  alignas(16) std::uintptr_t words[5];
+  auto* const words = static_cast<std::uintptr_t*>(__builtin_alloca(40));  // 16-byte aligned.
   put_record(words + 1, address(words + 3), 0x1111);
   put_record(words + 3, 0, 0x2222);
   const Observed seen = observe(Foreign::stop, Registers{1, address(words), address(words + 1)});

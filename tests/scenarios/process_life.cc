@@ -78,12 +78,12 @@ SCENARIO(first_walk_in_a_vfork_child) {
 }
 
 SCENARIO(after_the_main_thread_has_exited) {
-  skip_if_sanitized("sanitizers cannot join the main thread");
-  static pthread_t main_thread;
-  main_thread = pthread_self();
+  skip_if_sanitized("sanitizers do not expect a bare exit");
+  // In a forked child, musl's pthread_exit leaves a lock held. So libc is left out.
+  static volatile int main_is_alive = 1;
   const auto survivor = [](void*) -> void* {
-    pthread_join(main_thread, nullptr);
-    usleep(20'000);  // The kernel lets go of the thread's memory after it wakes the joiner.
+    while (main_is_alive != 0) usleep(1000);
+    usleep(20'000);  // The kernel lets go of the thread's memory after it clears the word.
     expect_healthy_walk(Foreign::stop);
     const Region page = map(page_size());
     char byte;
@@ -93,7 +93,7 @@ SCENARIO(after_the_main_thread_has_exited) {
   };
   pthread_t thread;
   CHECK(pthread_create(&thread, nullptr, survivor, nullptr) == 0);
-  // pthread_exit would unwind through the runner's frames.
+  syscall(SYS_set_tid_address, &main_is_alive);
   syscall(SYS_exit, 0);
 }
 
@@ -131,7 +131,7 @@ SCENARIO(in_a_threads_last_destructors) {
 
 // Half have a thread pointer of their own, which is enough to overfill the table.
 SCENARIO(ten_thousand_threads_come_and_go) {
-  const int threads = internal::arch::running_on_valgrind() ? 200 : 10'000;
+  const int threads = internal::arch::running_on_valgrind() || is_emulated() ? 200 : 10'000;
   const Region memory = map(kStackSize + 10'000 * 4096);
   std::atomic<int> walked{0};  // Orders nothing.
   const auto body = [&] {

@@ -42,15 +42,16 @@ SCENARIO(fiber_trace_does_not_run_into_its_creator) {
 }
 
 SCENARIO(handler_on_an_alternate_stack_reaches_the_fiber) {
-  const Region lower{map(2 * kStackSize).low, kStackSize};
-  const Region upper{lower.high(), kStackSize};
-  for (const auto& [stack, alternate] : {std::pair(lower, upper), std::pair(upper, lower)}) {
-    use_alternate_stack(alternate);
+  for (const bool fiber_is_above : {false, true}) {
+    const Region lower{map(2 * kStackSize).low, kStackSize};
+    const Region upper{lower.high(), kStackSize};
+    const Region stack = fiber_is_above ? upper : lower;
+    use_alternate_stack(fiber_is_above ? lower : upper);
     for (const bool registered : {false, true}) {
       const StackRegistration registration(stack.low, registered ? stack.size : 0);
       Chain chain;
       const auto sample = [&] {
-        CHECK(chain.is_in(observe(Foreign::copy)));
+        CHECK(is_thread_sanitized() || chain.is_in(observe(Foreign::copy)));
         CHECK(chain.is_in(observe(Foreign::copy, interrupted())));
         CHECK_THAT(chain.is_in(observe(Foreign::stop, interrupted())), ==, registered);
       };

@@ -38,7 +38,6 @@ SCENARIO(context_starts_at_the_interrupted_instruction) {
   chain.run([&] {
     in_handler([&] {
       expect_whole(chain, Foreign::copy, interrupted());
-      expect_whole(chain, Foreign::copy);
       const Observed seen = observe(Foreign::copy, interrupted());
       CHECK_THAT(address(seen.pcs[0]), ==, internal::arch::registers_of(interrupted()).pc);
       std::size_t index = 0;
@@ -49,6 +48,12 @@ SCENARIO(context_starts_at_the_interrupted_instruction) {
       CHECK_THAT(index, ==, seen.trace.depth);
     });
   });
+}
+
+SCENARIO(walk_from_a_handler_goes_on_into_the_interrupted_code) {
+  skip_if_handlers_are_wrapped();
+  Chain chain;
+  chain.run([&] { in_handler([&] { expect_whole(chain, Foreign::copy); }); });
 }
 
 SCENARIO(registers_of_a_parked_thread_give_its_chain) {

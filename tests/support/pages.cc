@@ -56,6 +56,7 @@ void spoil(char* page, BadPage kind) {
       }
       break;
     case BadPage::past_end_of_file: {
+      if (is_emulated()) skip("qemu-user crashes when a system call touches such a page");
       const int empty_file = memfd_create("empty", 0);
       CHECK(mmap(page, page_size(), PROT_READ, MAP_SHARED | MAP_FIXED, empty_file, 0) == page);
       close(empty_file);

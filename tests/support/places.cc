@@ -77,6 +77,11 @@ void handle(int signal, Callback body, int flags) {
 
 ucontext_t& interrupted() { return *innermost_context; }
 
+void skip_if_handlers_are_wrapped() {
+  if (is_thread_sanitized())
+    skip("ThreadSanitizer calls handlers from code without frame pointers");
+}
+
 void in_handler(Callback body, int signal) {
   volatile bool handled = false;
   const auto handler = [&] {

@@ -57,6 +57,9 @@ ucontext_t& interrupted();
                               static_cast<std::uintptr_t>(signal));
 }
 
+// For scenarios that walk from inside a handler, not from its context.
+void skip_if_handlers_are_wrapped();
+
 // Runs `body` in a handler, with every frame above it in the chain.
 void in_handler(Callback body, int signal = SIGILL);
 

@@ -8,6 +8,7 @@
 
 #include <cinttypes>
 #include <climits>
+#include <cstdarg>
 #include <cstdio>
 #include <cstring>
 
@@ -15,12 +16,13 @@
 
 // Defined by the runtime of every sanitizer that intercepts libc.
 extern "C" [[gnu::weak]] void __sanitizer_print_stack_trace();  // NOLINT
+extern "C" [[gnu::weak]] void __tsan_init();                    // NOLINT
 
 namespace sigwalk::test {
 namespace {
 
 constexpr int kSkipped = 77;
-constexpr unsigned kDeadlineSeconds = 240;
+constexpr unsigned kDeadlineSeconds = 90;
 
 struct Entry {
   const char* file;
@@ -32,6 +34,16 @@ Entry entries[256];
 std::size_t entry_count = 0;
 const char* program = "";
 char running[256] = "before main";
+
+// Handlers report too, and stdio's streams allocate.
+[[gnu::format(printf, 1, 2)]] void say(const char* format, ...) {
+  char line[512];
+  std::va_list arguments;
+  va_start(arguments, format);
+  std::vsnprintf(line, sizeof line, format, arguments);
+  va_end(arguments);
+  if (write(STDOUT_FILENO, line, std::strlen(line)) < 0) _exit(1);
+}
 
 struct Tally {
   int passed = 0;
@@ -52,9 +64,8 @@ void run(const Entry& entry, Probe probe, Tally& tally) {
     ++tally.skipped;
   } else {
     ++tally.failed;
-    dprintf(STDOUT_FILENO, "FAILED %s: %s %d\n", running,
-            WIFSIGNALED(status) ? "signal" : "exit status",
-            WIFSIGNALED(status) ? WTERMSIG(status) : WEXITSTATUS(status));
+    say("FAILED %s: %s %d\n", running, WIFSIGNALED(status) ? "signal" : "exit status",
+        WIFSIGNALED(status) ? WTERMSIG(status) : WEXITSTATUS(status));
   }
 }
 
@@ -68,17 +79,17 @@ Scenario::Scenario(const char* file, const char* name, void (*body)()) {
 void pass() { _exit(0); }
 
 void skip(const char* reason) {
-  dprintf(STDOUT_FILENO, "skipped %s: %s\n", running, reason);
+  say("skipped %s: %s\n", running, reason);
   _exit(kSkipped);
 }
 
 void fail(const char* file, int line, const char* condition) {
-  dprintf(STDOUT_FILENO, "%s:%d: not true: %s\n", file, line, condition);
+  say("%s:%d: not true: %s\n", file, line, condition);
   _exit(1);
 }
 
 void print_values(std::uintptr_t left, std::uintptr_t right) {
-  dprintf(STDOUT_FILENO, "left %#" PRIxPTR ", right %#" PRIxPTR "\n", left, right);
+  say("left %#" PRIxPTR ", right %#" PRIxPTR "\n", left, right);
 }
 
 int status_of_child(Callback body) {
@@ -103,6 +114,12 @@ const char* beside_program(const char* name) {
   std::snprintf(path, sizeof path, "%.*s/%s", static_cast<int>(slash - program), program, name);
   return path;
 }
+
+bool is_emulated() {
+  return syscall(SYS_process_vm_writev, 0, 0, 0, 0, 0, 0) != 0 && errno == ENOSYS;
+}
+
+bool is_thread_sanitized() { return &__tsan_init != nullptr; }
 
 void skip_if_sanitized(const char* reason) {
   if (&__sanitizer_print_stack_trace != nullptr || internal::arch::running_on_valgrind()) {

@@ -54,6 +54,10 @@ int status_of_child(Callback body);
 // The path of a file that is built beside the running program.
 const char* beside_program(const char* name);
 
+bool is_emulated();  // By qemu-user.
+
+bool is_thread_sanitized();
+
 void skip_if_sanitized(const char* reason);  // Valgrind counts too.
 
 }  // namespace sigwalk::test

@@ -12,6 +12,7 @@
 #include "sigwalk/internal/arch/arch.h"
 #include "sigwalk/internal/config.h"
 #include "sigwalk/internal/memory/stack_registry.h"
+#include "sigwalk/internal/zero_filled.h"
 
 #pragma GCC visibility push(hidden)
 namespace sigwalk::internal {
@@ -21,7 +22,7 @@ inline namespace SIGWALK_INTERNAL_STATE_SCOPE {
 // registers a stack does not carry its 8 MiB of zeros. Relaxed: the registry is
 // constant-initialised, and orders its own contents.
 SIGWALK_INTERNAL_STATE inline std::atomic<const StackRegistry*> registry_in_use{nullptr};
-SIGWALK_INTERNAL_STATE inline StackRegistry registry_storage;
+SIGWALK_INTERNAL_STATE inline ZeroFilled<StackRegistry> registry_storage;
 
 }  // namespace SIGWALK_INTERNAL_STATE_SCOPE
 
@@ -35,10 +36,10 @@ inline StackRegistry::Entry* register_stack(Address low, std::size_t size) noexc
   if (low == 0 || size == 0 || !Range{0, arch::kAddressLimit}.contains(low, size)) return nullptr;
   static pthread_once_t once = PTHREAD_ONCE_INIT;
   pthread_once(&once, [] {
-    pthread_atfork(nullptr, nullptr, [] { registry_storage.unlock_in_child(); });
-    registry_in_use.store(&registry_storage, std::memory_order_relaxed);
+    pthread_atfork(nullptr, nullptr, [] { registry_storage->unlock_in_child(); });
+    registry_in_use.store(registry_storage.get(), std::memory_order_relaxed);
   });
-  return registry_storage.add({low, low + size});
+  return registry_storage->add({low, low + size});
 }
 
 }  // namespace sigwalk::internal

@@ -152,7 +152,7 @@ class StackRegistry {
   std::atomic<std::uint64_t> removals_[kStripes] = {};
   std::atomic<Entry*> heads_[kBuckets] = {};
 
-  pthread_mutex_t mutex_ = PTHREAD_MUTEX_INITIALIZER;
+  pthread_mutex_t mutex_ = {};  // As PTHREAD_MUTEX_INITIALIZER is, in glibc and musl.
   std::atomic<Entry*> unused_{nullptr};
   std::size_t population_[64] = {};
 };

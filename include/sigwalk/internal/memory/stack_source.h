@@ -39,6 +39,7 @@ constexpr bool is_in_descriptor(StackSource source) noexcept {
     const std::size_t size = lesser(sizeof words, os::kDescriptorSearchSize - offset);
     const std::size_t count = copy_memory(descriptor + offset, words, size, size) / kWordSize;
     for (std::size_t i = 0; i + os::kGuardSizeWord < count; ++i) {
+      // NOLINTNEXTLINE(clang-analyzer-core.CallAndMessage): the kernel wrote it.
       const Address base = arch::strip_tag(words[i]);
       if (os::describes_stack_block(descriptor, base, words[i + 1],
                                     words[i + os::kGuardSizeWord]) &&

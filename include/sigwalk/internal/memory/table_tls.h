@@ -18,6 +18,7 @@
 #include "sigwalk/internal/memory/page_bitmap.h"
 #include "sigwalk/internal/memory/stack_source.h"
 #include "sigwalk/internal/memory/thread.h"
+#include "sigwalk/internal/zero_filled.h"
 
 #pragma GCC visibility push(hidden)
 namespace sigwalk::internal {
@@ -93,10 +94,10 @@ class ThreadTable {
   Slot slots_[Buckets * Ways] = {};
 };
 
-// All zeros, so only the pages that threads touch take up memory.
-inline ThreadTable<512, 8> thread_table;
+// Only the pages that threads touch take up memory.
+inline ZeroFilled<ThreadTable<512, 8>> thread_table;
 
-[[gnu::always_inline]] inline Thread current_thread() noexcept { return thread_table.current(); }
+[[gnu::always_inline]] inline Thread current_thread() noexcept { return thread_table->current(); }
 
 }  // namespace table_tls
 }  // namespace sigwalk::internal
