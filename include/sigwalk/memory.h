@@ -75,7 +75,7 @@ inline namespace SIGWALK_INTERNAL_TLS_KIND {
   internal::Range stack = thread.stack;
   if (stack.empty()) return std::nullopt;
   if (thread.source == internal::StackSource::main_thread) {
-    stack = internal::main_stack.extend_towards(internal::address_of(__builtin_frame_address(0)));
+    stack = internal::main_stack.extend_towards(internal::frame_address());
   }
   stack.low += internal::stack_guard_size(thread.source, internal::arch::thread_pointer());
   return StackBounds{stack.low, stack.high};

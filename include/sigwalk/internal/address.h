@@ -26,13 +26,29 @@ constexpr Address page_ceil(Address address) noexcept {
 constexpr Address lesser(Address a, Address b) noexcept { return a < b ? a : b; }
 constexpr Address greater(Address a, Address b) noexcept { return a < b ? b : a; }
 
-inline Address address_of(const volatile void* pointer) noexcept {
+// A template, or GCC would take the call for a read of what `pointer` points at.
+template <class T>
+Address address_of(T* pointer) noexcept {
   return reinterpret_cast<Address>(pointer);
 }
 
 inline void* pointer_to(Address address) noexcept {
   return reinterpret_cast<void*>(address);  // NOLINT(performance-no-int-to-ptr)
 }
+
+// These describe the function that they are inlined into. GCC believes that the
+// builtins can throw, and in a noexcept function it would link the C++ runtime.
+// NOLINTBEGIN(modernize-use-noexcept)
+[[gnu::always_inline, gnu::nothrow]] inline Address frame_address() {
+  return address_of(__builtin_frame_address(0));
+}
+[[gnu::always_inline, gnu::nothrow]] inline Address return_address() {
+  return address_of(__builtin_return_address(0));
+}
+[[gnu::always_inline, gnu::nothrow]] inline Address canonical_frame_address() {
+  return address_of(__builtin_dwarf_cfa());
+}
+// NOLINTEND(modernize-use-noexcept)
 
 // The addresses [low, high).
 struct Range {

@@ -17,27 +17,23 @@
 #pragma GCC visibility push(hidden)
 namespace sigwalk::internal {
 
-// The Reader of unwind/loop.h, and its own view. Only one may exist at a time.
+// The Reader of unwind/loop.h, and its own view.
 class ArrayReader {
  public:
   // A view spans at most `window` bytes, unless more are asked for.
   ArrayReader(const ArrayMemory& memory, std::size_t window, Verdict& verdict)
-      : memory_(memory), window_(window), verdict_(verdict) {
-    active = this;
-  }
-  ArrayReader(const ArrayReader&) = delete;
-  ArrayReader& operator=(const ArrayReader&) = delete;
-  ~ArrayReader() { active = nullptr; }
+      : memory_(memory), window_(window), verdict_(verdict) {}
 
   // A warm walk starts with the stack pointer in view, and a cold one with nothing.
   template <class Sink>
   Trace walk(Registers frame, bool is_warm, Sink sink) {
     const Address first_sp = frame.sp;
+    std::size_t depth = 0;
     if (is_warm) reach(first_sp, 1);
-    if (!run_quickly<ArrayReader>(frame, in_place_limit(first_sp), FramePointerStep(), sink)) {
-      return {sink.depth(), Sink::kRefusal};
+    if (!run_quickly(frame, stretch_from(first_sp), FramePointerStep(), sink, depth)) {
+      return {depth, Sink::kRefusal};
     }
-    return run_carefully(frame, first_sp, *this, FramePointerStep(), sink);
+    return run_carefully(frame, first_sp, *this, FramePointerStep(), sink, depth);
   }
 
   [[nodiscard]] const std::vector<Address>& entered() const { return entered_; }
@@ -45,6 +41,7 @@ class ArrayReader {
 
   [[nodiscard]] const ArrayReader& view() const { return *this; }
   [[nodiscard]] Range stack_at(Address address) const { return memory_.stack_at(address); }
+  static void leave(Address) {}
   void enter(Address sp) { entered_.push_back(sp); }
 
   std::optional<Stop> reach(Address address, std::size_t size) {
@@ -57,17 +54,20 @@ class ArrayReader {
     return std::nullopt;
   }
 
-  static Address load_in_place(Address address) {
-    active->verdict_.require(!active->is_copy_, "copied memory is not loaded in place");
-    return active->load(address);
-  }
+  struct CheckedStretch {
+    const ArrayReader* reader;
+    Stretch real;
+
+    [[nodiscard]] Address limit() const { return real.limit(); }
+    [[nodiscard]] Address load(Address address) const { return reader->load(address); }
+  };
 
   [[nodiscard]] bool holds(Address address, std::size_t size) const {
     return real_view().holds(address, size);
   }
 
-  [[nodiscard]] Address in_place_limit(Address from) const {
-    return real_view().in_place_limit(from);
+  [[nodiscard]] CheckedStretch stretch_from(Address sp) const {
+    return {this, real_view().stretch_from(sp)};
   }
 
   [[nodiscard]] Address load(Address address) const {
@@ -92,8 +92,6 @@ class ArrayReader {
     }
     return end;
   }
-
-  static inline const ArrayReader* active = nullptr;
 
   const ArrayMemory& memory_;
   std::size_t window_;

@@ -40,6 +40,21 @@ SIGWALK_INTERNAL_UNSANITIZED inline void load_bytes(Address from, void* to,
   }
 }
 
+// All that the hot loop needs to know of memory: from the stack pointer up, two
+// aligned words that start below limit() can be loaded.
+class Stretch {
+ public:
+  constexpr explicit Stretch(Address end, Address shift = 0) noexcept
+      : limit_(greater(end, 2 * kWordSize) - (2 * kWordSize - 1)), shift_(shift) {}
+
+  [[nodiscard]] constexpr Address limit() const noexcept { return limit_; }
+  [[nodiscard]] Address load(Address address) const noexcept { return load_word(address + shift_); }
+
+ private:
+  Address limit_;
+  Address shift_;
+};
+
 // Memory that may be loaded from, in place or in a copy.
 class View {
  public:
@@ -53,15 +68,11 @@ class View {
 
   [[nodiscard]] Address load(Address address) const noexcept { return load_word(address + shift_); }
 
-  // Two aligned words that start in [from, limit) can be loaded in place. That
-  // one address is all that the hot loop needs to know.
-  [[nodiscard]] constexpr Address in_place_limit(Address from) const noexcept {
-    return shift_ == 0 && range_.contains(from) ? limit_below(range_.high) : 0;
-  }
+  [[nodiscard]] constexpr Address low() const noexcept { return range_.low; }
+  [[nodiscard]] constexpr bool is_copy() const noexcept { return shift_ != 0; }
 
-  // The same, for loadable memory that ends at `end`.
-  static constexpr Address limit_below(Address end) noexcept {
-    return greater(end, 2 * kWordSize) - (2 * kWordSize - 1);
+  [[nodiscard]] constexpr Stretch stretch_from(Address sp) const noexcept {
+    return Stretch(range_.contains(sp) ? range_.high : 0, shift_);
   }
 
  private:

@@ -25,13 +25,16 @@ class PageBitmap {
   static constexpr std::size_t kChunkPages = 32;
   static constexpr std::size_t kChunkSize = kChunkPages * kPageSize;
 
+  [[nodiscard]] bool is_of(std::uint64_t epoch) const noexcept { return epoch_.load() == epoch; }
+
   // Drops all that was learnt in another epoch.
   void catch_up(std::uint64_t epoch) noexcept {
-    if (SIGWALK_INTERNAL_UNLIKELY(epoch_.load() != epoch)) restart(epoch);
+    if (SIGWALK_INTERNAL_UNLIKELY(!is_of(epoch))) restart(epoch);
   }
 
   [[gnu::noinline, gnu::cold]] void clear() noexcept {
     for (Word& word : words_) word.store(0, std::memory_order_release);
+    run_.store(0, std::memory_order_release);
   }
 
   // The end of the known pages from the one at `address` up; that page's start
@@ -47,6 +50,31 @@ class PageBitmap {
     return end;
   }
 
+  // Keeps the known pages at the start of `range` as one word, for run_end().
+  void keep_run(Range range) noexcept {
+    const Address first = range.low / kPageSize;
+    const auto run = [&] {
+      const Address end =
+          lesser(known_end(range.low, range.high - range.low), page_ceil(range.high));
+      return (end / kPageSize - first) << kPageNumberBits | first;
+    };
+    if (run_.load(std::memory_order_relaxed) == run()) return;
+    // Marked as in learn(). This mark reads as a run of no pages.
+    std::uint64_t mark = frame_address() % kPageNumberLimit;
+    run_.exchange(mark);
+    run_.compare_exchange_strong(mark, run());
+  }
+
+  // The end of the kept run, or 0 if `address` is not in it.
+  [[nodiscard, gnu::always_inline]] Address run_end(Address address) const noexcept {
+    const std::uint64_t run = run_.load(std::memory_order_relaxed);
+    const Address first = run % kPageNumberLimit;
+    const Address count = run >> kPageNumberBits;
+    return SIGWALK_INTERNAL_LIKELY(address / kPageSize - first < count)
+               ? (first + count) * kPageSize
+               : 0;
+  }
+
   // Remembers and returns probe(page, n): how many pages in a row are loadable.
   // n is `count`, or less at the end of a chunk.
   template <class Prober>
@@ -59,7 +87,7 @@ class PageBitmap {
     // keep FRESH, mark the word first and store only if the mark is still there.
     // No two live walks have the same mark, and an abandoned one is evicted.
     Word& word = word_for(chunk);
-    std::uint64_t mark = kMarked | address_of(__builtin_frame_address(0));
+    std::uint64_t mark = kMarked | frame_address();
     std::uint64_t value = word.exchange(mark);
     const std::size_t loadable = probe(page, count);
     if (loadable != 0) {
@@ -79,12 +107,17 @@ class PageBitmap {
   static constexpr std::uint64_t kMarked = std::uint64_t{1} << 63;
   static constexpr Address kChunkLimit = kMarked >> kChunkPages;
 
+  static constexpr int kPageNumberBits = 48;
+  static constexpr Address kPageNumberLimit = Address{1} << kPageNumberBits;
+
   static constexpr std::size_t page_in_chunk(Address address) noexcept {
     return address / kPageSize % kChunkPages;
   }
 
   static constexpr std::size_t home_of(Address chunk) noexcept {
-    return static_cast<std::uint32_t>(chunk) % kHomes;
+    // Like chunk % kHomes, it gives neighbours different homes, but it is cheaper.
+    return std::uint64_t{static_cast<std::uint32_t>(chunk * (0xffffffff / kHomes + 1))} * kHomes >>
+           32;
   }
 
   [[gnu::noinline, gnu::cold]] void restart(std::uint64_t epoch) noexcept {
@@ -125,6 +158,8 @@ class PageBitmap {
   // Each stands alone, so lookups are relaxed. clear() releases the forget()
   // that it saw, and learn() acquires it before probing, in a handler or not.
   Word words_[kHomes + kWays - 1] = {};
+  // A count of pages and the first one's number. Ordered as words_, and cleared after them.
+  Word run_{0};
 };
 
 }  // namespace sigwalk::internal

@@ -14,6 +14,7 @@
 #include "sigwalk/internal/address.h"
 #include "sigwalk/internal/arch/arch.h"
 #include "sigwalk/internal/config.h"
+#include "sigwalk/internal/memory/chain_ends.h"
 #include "sigwalk/internal/memory/copy_window.h"
 #include "sigwalk/internal/memory/current_thread.h"
 #include "sigwalk/internal/memory/load.h"
@@ -35,23 +36,17 @@ class StackReader {
   [[gnu::noinline]] StackReader(Foreign foreign, Address own_sp) noexcept
       : live_(live_part(current_thread(), own_sp)), foreign_(foreign) {}
 
-  // The in_place_limit() from `sp` up that is known with no system call. Call it
-  // once, at the start of a noinline function.
-  [[gnu::always_inline]] static Address warm_limit(Foreign foreign, Address own_sp,
-                                                   Address sp) noexcept {
-    const Thread thread = current_thread();
-    Address limit = thread.stack.high;
-    if (SIGWALK_INTERNAL_UNLIKELY(!thread.stack.contains(own_sp))) {
-      const Range registered = registered_stack_at(own_sp);
-      if (own_sp <= sp && sp < registered.high && !arch::running_on_valgrind()) {
-        return View::limit_below(registered.high);
-      }
-      if (foreign != Foreign::cache || thread.stack.contains(sp)) return 0;
-      limit = foreign_limit(thread, sp);
-    } else if (SIGWALK_INTERNAL_UNLIKELY(sp < own_sp)) {
-      return 0;
+  // How far up from `sp` memory is known, with no system call, to be loadable in
+  // place. Call it once, at the start of a noinline function.
+  [[gnu::always_inline]] static Address warm_end(Foreign foreign, Address own_sp,
+                                                 Address sp) noexcept {
+    const PageBitmap* const pages = pages_if_known();
+    if (SIGWALK_INTERNAL_LIKELY(pages != nullptr && own_sp <= sp && is_current(*pages))) {
+      // The kept run is part of the thread's own stack.
+      const Address end = pages->run_end(own_sp);
+      if (SIGWALK_INTERNAL_LIKELY(end != 0)) return end;
     }
-    return View::limit_below(known_pages(thread, {sp, limit}).high);
+    return warm_end_elsewhere(foreign, own_sp, sp);
   }
 
   // Moves to the stack of an interrupted or supplied `sp`, which may be junk, in
@@ -66,8 +61,6 @@ class StackReader {
 
   [[nodiscard]] const View& view() const noexcept { return view_; }
 
-  static Address load_in_place(Address address) noexcept { return load_word(address); }
-
   // Brings `size` bytes at `address` into view, or says why not.
   [[gnu::noinline]] std::optional<Stop> reach(Address address, std::size_t size) noexcept {
     view_ = {};
@@ -81,14 +74,20 @@ class StackReader {
     bool reached = true;
     // Memcheck would report loads of unset words, but takes a copy as set.
     if ((!is_live && foreign_ != Foreign::cache) || arch::running_on_valgrind()) {
-      reached = copy(needed, limit);
+      reached = copy(needed, ChainEnds::likely_end(address, limit));
     } else if (is_live && live_.is_registered) {
       view_ = View(live_.range);
     } else {
       // Foreign neighbours are not probed ahead: no one would forget() them.
       reached = verify(thread, needed, limit, is_live ? limit : needed.high);
+      if (is_live) thread.pages->keep_run(live_.range);
     }
     return reached ? std::optional<Stop>() : Stop::unreadable;
+  }
+
+  void leave(Address last_sp) const noexcept {
+    if (view_.is_copy() && view_.holds(last_sp - kWordSize, kWordSize))
+      ChainEnds::note(view_.low(), last_sp);
   }
 
   // The extent of the stack at `address`, live or not; empty if none is known.
@@ -109,6 +108,24 @@ class StackReader {
     Range range;
     bool is_registered = false;
   };
+
+  static constexpr std::size_t kLookAhead = PageBitmap::kChunkSize / 2;
+
+  [[gnu::noinline]] static Address warm_end_elsewhere(Foreign foreign, Address own_sp,
+                                                      Address sp) noexcept {
+    const Range registered = registered_stack_at(own_sp);
+    if (own_sp <= sp && sp < registered.high) {
+      return arch::running_on_valgrind() ? 0 : registered.high;
+    }
+    if (foreign != Foreign::cache) return 0;
+    const Thread thread = current_thread();
+    if (thread.stack.contains(sp) || !is_current(*thread.pages)) return 0;
+    return lesser(thread.pages->known_end(sp, kLookAhead), foreign_limit(thread, sp));
+  }
+
+  static bool is_current(const PageBitmap& pages) noexcept {
+    return pages.is_of(forget_epoch.load(std::memory_order_acquire));
+  }
 
   [[gnu::always_inline]] static LiveStack live_part(const Thread& thread, Address sp) noexcept {
     if (thread.stack.contains(sp)) return {{sp, thread.stack.high}, false};
@@ -131,7 +148,6 @@ class StackReader {
   // The start of `range` that the bitmap covers. If there is none, the result's
   // `high` is the first page to probe.
   [[gnu::always_inline]] static Range known_pages(const Thread& thread, Range range) noexcept {
-    constexpr std::size_t kLookAhead = PageBitmap::kChunkSize / 2;
     thread.pages->catch_up(forget_epoch.load(std::memory_order_acquire));
     return {range.low, lesser(thread.pages->known_end(range.low, kLookAhead), range.high)};
   }

@@ -61,13 +61,14 @@ inline Address stack_block_words(StackSource source, Address thread_pointer) noe
 }
 
 // The calling thread's stack with its guard; empty if it is not recognised.
-inline Range stack_block(StackSource source, Address thread_pointer) noexcept {
-  if (source == StackSource::main_thread) return main_stack.bounds();
-  if (!is_in_descriptor(source)) return {};
+[[gnu::always_inline]] inline Range stack_block(StackSource source,
+                                                Address thread_pointer) noexcept {
+  if (!is_in_descriptor(source)) {
+    return source == StackSource::main_thread ? main_stack.bounds() : Range{};
+  }
   const Address words = stack_block_words(source, thread_pointer);
   const Address base = arch::strip_tag(load_word(words));
-  const Range block{base, base + load_word(words + kWordSize)};
-  return block.contains(thread_pointer) ? block : Range{};
+  return {base, base + load_word(words + kWordSize)};
 }
 
 inline std::size_t stack_guard_size(StackSource source, Address thread_pointer) noexcept {

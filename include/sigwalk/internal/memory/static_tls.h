@@ -27,6 +27,11 @@ static_assert(sizeof(ThreadState) <= kMaxThreadStateSize);
 // Unlike thread_local, __thread refuses anything that needs a constructor.
 [[gnu::tls_model("initial-exec")]] inline __thread ThreadState thread_state;
 
+// Makes no call. It may be null before current_thread() has been called.
+[[gnu::always_inline]] inline const PageBitmap* pages_if_known() noexcept {
+  return &thread_state.pages;
+}
+
 [[gnu::always_inline]] inline Thread current_thread() noexcept {
   StackSource source = thread_state.source.load(std::memory_order_acquire);
   if (SIGWALK_INTERNAL_UNLIKELY(source == StackSource::not_sought)) {

@@ -27,27 +27,39 @@ inline namespace table_tls {
 template <std::size_t Buckets, std::size_t Ways>
 class ThreadTable {
  public:
-  [[gnu::always_inline]] Thread current() noexcept {
+  // Makes no call. A thread without a slot of its own has an empty stack.
+  [[gnu::always_inline]] Thread current_if_known() noexcept {
     const Address thread_pointer = arch::thread_pointer();
     const std::size_t first = bucket_of(thread_pointer) * Ways;
     for (std::size_t index = first; index < first + Ways; ++index) {
       const std::uint64_t owner = owners_[index].load(std::memory_order_acquire);
-      if (SIGWALK_INTERNAL_LIKELY(owner >> kSourceBits == thread_pointer)) {
-        return open(slots_[index], static_cast<StackSource>(owner), thread_pointer);
+      if (SIGWALK_INTERNAL_UNLIKELY(owner >> kSourceBits != thread_pointer)) continue;
+      const auto source = static_cast<StackSource>(owner);
+      const Range stack = stack_block(source, thread_pointer);
+      // Thread pointers get reused, perhaps on top of a different stack.
+      if (SIGWALK_INTERNAL_UNLIKELY(is_in_descriptor(source) &&
+                                    slots_[index].stack_base.load(std::memory_order_acquire) !=
+                                        stack.low)) {
+        break;
       }
+      return {source, stack, &slots_[index].pages};
     }
-    const StackSource source = find_stack_source();
-    return open(claim(first, source, thread_pointer), source, thread_pointer);
+    return {StackSource::not_sought, {}, nullptr};
+  }
+
+  [[gnu::always_inline]] Thread current() noexcept {
+    const Thread thread = current_if_known();
+    return SIGWALK_INTERNAL_LIKELY(thread.pages != nullptr) ? thread : claim();
   }
 
  private:
-  struct Slot {
+  struct alignas(kMaxThreadStateSize) Slot {
     // Of the stack that `pages` was filled on. Stored after `pages` is cleared,
     // which releases that to a handler on this thread.
     std::atomic<Address> stack_base{0};
     PageBitmap pages;
   };
-  static_assert(sizeof(Slot) + sizeof(std::uint64_t) <= kMaxThreadStateSize);
+  static_assert(sizeof(Slot) == kMaxThreadStateSize);
 
   static constexpr int kSourceBits = 16;
 
@@ -56,33 +68,31 @@ class ThreadTable {
     return (thread_pointer * kGoldenRatio >> 40) % Buckets;
   }
 
-  // Thread pointers get reused, perhaps on top of a different stack.
-  [[gnu::always_inline]] static Thread open(Slot& slot, StackSource source,
-                                            Address thread_pointer) noexcept {
-    const Range stack = stack_block(source, thread_pointer);
-    if (is_in_descriptor(source) &&
-        SIGWALK_INTERNAL_UNLIKELY(slot.stack_base.load(std::memory_order_acquire) != stack.low)) {
-      slot.pages.clear();
-      slot.stack_base.store(stack.low, std::memory_order_release);
+  // The slot that this thread pointer had before, else a free one, else any.
+  std::size_t index_for(Address thread_pointer) noexcept {
+    const std::size_t first = bucket_of(thread_pointer) * Ways;
+    for (std::size_t index = first; index < first + Ways; ++index) {
+      const std::uint64_t owner = owners_[index].load(std::memory_order_relaxed);
+      if (owner == 0 || owner >> kSourceBits == thread_pointer) return index;
     }
-    return {source, stack, &slot.pages};
+    return first + evictions_.fetch_add(1, std::memory_order_relaxed) % Ways;
   }
 
   // Two threads may pick the same slot; the loser claims another next time.
-  [[gnu::noinline]] Slot& claim(std::size_t first, StackSource source,
-                                Address thread_pointer) noexcept {
-    std::size_t index = first;
-    while (index < first + Ways && owners_[index].load(std::memory_order_relaxed) != 0) ++index;
-    if (index == first + Ways) {
-      index = first + evictions_.fetch_add(1, std::memory_order_relaxed) % Ways;
-    }
-    slots_[index].pages.clear();
+  [[gnu::noinline]] Thread claim() noexcept {
+    const Address thread_pointer = arch::thread_pointer();
+    const StackSource source = find_stack_source();
+    const Range stack = stack_block(source, thread_pointer);
+    const std::size_t index = index_for(thread_pointer);
+    Slot& slot = slots_[index];
+    slot.pages.clear();
+    slot.stack_base.store(stack.low, std::memory_order_release);
     // A thread pointer too wide to store would pass for a narrower one.
     if (thread_pointer >> (64 - kSourceBits) == 0) {
       owners_[index].store(thread_pointer << kSourceBits | static_cast<std::uint16_t>(source),
                            std::memory_order_release);
     }
-    return slots_[index];
+    return {source, stack, &slot.pages};
   }
 
   // A thread pointer and its StackSource in one word, so that neither is seen
@@ -96,6 +106,10 @@ class ThreadTable {
 
 // Only the pages that threads touch take up memory.
 inline ZeroFilled<ThreadTable<512, 8>> thread_table;
+
+[[gnu::always_inline]] inline const PageBitmap* pages_if_known() noexcept {
+  return thread_table->current_if_known().pages;
+}
 
 [[gnu::always_inline]] inline Thread current_thread() noexcept { return thread_table->current(); }
 

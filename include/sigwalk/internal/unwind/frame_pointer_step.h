@@ -16,15 +16,14 @@ namespace sigwalk::internal {
 
 class FramePointerStep {
  public:
-  template <class Reader>
-  [[gnu::always_inline]] static bool quick(Registers& frame, Address limit) noexcept {
+  template <class Stretch>
+  [[gnu::always_inline]] static bool quick(Registers& frame, Stretch stretch) noexcept {
     const Address link = arch::strip_tag(frame.fp);
     // Tested apart, so that each is a branch and none adds to the loads' latency.
-    if (SIGWALK_INTERNAL_UNLIKELY(link >= limit)) return false;
+    if (SIGWALK_INTERNAL_UNLIKELY(link >= stretch.limit())) return false;
     if (SIGWALK_INTERNAL_UNLIKELY(link % kWordSize != 0)) return false;
     if (SIGWALK_INTERNAL_UNLIKELY(link < frame.sp)) return false;
-    const Address fp = Reader::load_in_place(link);
-    return move_up(frame, link, fp, Reader::load_in_place(link + kWordSize));
+    return move_up(frame, link, stretch);
   }
 
   // Healthy chains end here: in 0 or a small number from libc, or in
@@ -47,17 +46,20 @@ class FramePointerStep {
       if (!switches.may_follow(link, frame.sp, reader)) return Stop::end_of_chain;
       if (const auto stop = reader.reach(link, kRecordSize)) return stop;
     }
-    const Address fp = reader.view().load(link);
-    if (!move_up(frame, link, fp, reader.view().load(link + kWordSize))) return Stop::end_of_chain;
+    if (!move_up(frame, link, reader.view())) return Stop::end_of_chain;
     return std::nullopt;
   }
 
  private:
-  [[gnu::always_inline]] static bool move_up(Registers& frame, Address record, Address fp,
-                                             Address return_address) noexcept {
-    const Address pc = arch::strip_signature(return_address);
-    if (SIGWALK_INTERNAL_UNLIKELY(pc == 0)) return false;
-    frame = {pc, record + kRecordSize, fp, 0, true};
+  template <class Memory>
+  [[gnu::always_inline]] static bool move_up(Registers& frame, Address record,
+                                             const Memory& memory) noexcept {
+    frame.pc = arch::strip_signature(memory.load(record + kWordSize));
+    if (SIGWALK_INTERNAL_UNLIKELY(frame.pc == 0)) {
+      frame.fp = 0;  // Ends the chain. Keeping the old frame would cost the hot loop two moves.
+      return false;
+    }
+    frame = {frame.pc, record + kRecordSize, memory.load(record), 0, true};
     return true;
   }
 };

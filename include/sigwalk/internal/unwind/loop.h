@@ -4,13 +4,13 @@
 // A Reader has
 //   view()                  what can be read now; see View in memory/load.h
 //   reach(address, size)    moves the view there, or returns the Stop that prevents it
-//   load_in_place(address)  static; for what a view's in_place_limit() covers
 //   stack_at(address)       the extent of the known stack there, if any
 //   enter(sp)               says that the walk goes on from an interrupted sp
+//   leave(sp)               says that the chain ends at the frame with this sp
 //
 // A Step turns a frame's registers into its caller's, in two ways:
-//   quick<Reader>(frame, limit)       makes no call, and loads only pairs of words that
-//                                     start in [frame.sp, limit); false if it cannot
+//   quick(frame, stretch)             makes no call and loads from the Stretch alone;
+//                                     false if it cannot
 //   careful(frame, reader, switches)  always decides; returns a Stop if there is no caller
 // and ends_plainly(frame) is the Stop that careful() would give without reading.
 //
@@ -32,26 +32,34 @@ namespace sigwalk::internal {
 
 // Hands the sink `frame` and its callers for as long as quick steps find them.
 // False if the sink refused one.
-template <class Reader, class Step, class Sink>
-[[gnu::always_inline]] inline bool run_quickly(Registers& frame, Address limit, const Step& step,
-                                               Sink& sink) noexcept {
-  do {
-    if (SIGWALK_INTERNAL_UNLIKELY(!sink.accept(frame))) return false;
-  } while (SIGWALK_INTERNAL_LIKELY(step.template quick<Reader>(frame, limit)));
-  return true;
+template <class Stretch, class Step, class Sink>
+[[gnu::always_inline]] inline bool run_quickly(Registers& frame, Stretch stretch, const Step& step,
+                                               Sink& sink, std::size_t& depth) noexcept {
+  // Two frames a turn: with half the taken branches, the processor can predict
+  // the end of a chain twice as long.
+  for (;;) {
+    if (SIGWALK_INTERNAL_UNLIKELY(!sink.accept(frame, depth))) return false;
+    if (SIGWALK_INTERNAL_UNLIKELY(!step.quick(frame, stretch))) return true;
+    if (SIGWALK_INTERNAL_UNLIKELY(!sink.accept(frame, depth))) return false;
+    if (SIGWALK_INTERNAL_UNLIKELY(!step.quick(frame, stretch))) return true;
+  }
 }
 
 // Goes on from a `frame` that the sink has had, of a walk that began at `first_sp`.
 template <class Reader, class Step, class Sink>
 [[gnu::always_inline]] inline Trace run_carefully(Registers frame, Address first_sp, Reader& reader,
-                                                  const Step& step, Sink sink) noexcept {
+                                                  Step step, Sink sink,
+                                                  std::size_t depth) noexcept {
   StackSwitches switches(first_sp);
   for (;;) {
     Registers caller = frame;  // Only this copy has to live in memory.
-    if (const auto stop = step.careful(caller, reader, switches)) return {sink.depth(), *stop};
+    if (const auto stop = step.careful(caller, reader, switches)) {
+      reader.leave(frame.sp);
+      return {depth, *stop};
+    }
     frame = caller;
-    if (!run_quickly<Reader>(frame, reader.view().in_place_limit(frame.sp), step, sink)) {
-      return {sink.depth(), Sink::kRefusal};
+    if (!run_quickly(frame, reader.view().stretch_from(frame.sp), step, sink, depth)) {
+      return {depth, Sink::kRefusal};
     }
   }
 }

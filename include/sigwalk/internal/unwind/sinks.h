@@ -1,5 +1,6 @@
-// Where the loop puts frames. A Sink has accept(frame), which returns false to
-// end the walk with kRefusal, and depth().
+// Where the loop puts frames. A Sink has accept(frame, depth), which counts the
+// frames that it takes and returns false to end the walk with kRefusal. The count
+// is kept outside so that a sink fits in two registers.
 
 #ifndef SIGWALK_INTERNAL_UNWIND_SINKS_H_
 #define SIGWALK_INTERNAL_UNWIND_SINKS_H_
@@ -21,18 +22,15 @@ class BufferSink {
   BufferSink(void** pcs, std::size_t capacity) noexcept
       : pcs_(pcs), capacity_(pcs != nullptr ? capacity : 0) {}
 
-  [[gnu::always_inline]] bool accept(const Registers& frame) noexcept {
-    if (SIGWALK_INTERNAL_UNLIKELY(depth_ == capacity_)) return false;
-    pcs_[depth_++] = pointer_to(frame.pc);
+  [[gnu::always_inline]] bool accept(const Registers& frame, std::size_t& depth) noexcept {
+    if (SIGWALK_INTERNAL_UNLIKELY(depth == capacity_)) return false;
+    pcs_[depth++] = pointer_to(frame.pc);
     return true;
   }
-
-  [[nodiscard]] std::size_t depth() const noexcept { return depth_; }
 
  private:
   void** pcs_;
   std::size_t capacity_;
-  std::size_t depth_ = 0;
 };
 
 template <class Visitor>
@@ -45,9 +43,9 @@ class VisitorSink {
 
   explicit VisitorSink(Visitor* visitor) noexcept : visitor_(visitor) {}
 
-  [[gnu::always_inline]] bool accept(const Registers& registers) noexcept {
+  [[gnu::always_inline]] bool accept(const Registers& registers, std::size_t& depth) noexcept {
     const Frame frame{pointer_to(registers.pc), registers.fp, registers.pc_is_return_address};
-    ++depth_;
+    ++depth;
     if constexpr (std::is_void_v<decltype((*visitor_)(frame))>) {
       (*visitor_)(frame);
       return true;
@@ -56,11 +54,8 @@ class VisitorSink {
     }
   }
 
-  [[nodiscard]] std::size_t depth() const noexcept { return depth_; }
-
  private:
   Visitor* visitor_;
-  std::size_t depth_ = 0;
 };
 
 // Drops the first frames.
@@ -71,13 +66,11 @@ class SkippingSink {
 
   SkippingSink(Sink sink, std::size_t skip) noexcept : sink_(sink), skip_(skip) {}
 
-  [[gnu::always_inline]] bool accept(const Registers& frame) noexcept {
-    if (SIGWALK_INTERNAL_LIKELY(skip_ == 0)) return sink_.accept(frame);
+  [[gnu::always_inline]] bool accept(const Registers& frame, std::size_t& depth) noexcept {
+    if (SIGWALK_INTERNAL_LIKELY(skip_ == 0)) return sink_.accept(frame, depth);
     --skip_;
     return true;
   }
-
-  [[nodiscard]] std::size_t depth() const noexcept { return sink_.depth(); }
 
  private:
   Sink sink_;

@@ -17,10 +17,11 @@ inline namespace SIGWALK_INTERNAL_TLS_KIND {
 
 template <class Step, class Sink>
 [[gnu::noinline]] Trace finish_walk(const Registers& frame, Address first_sp, Address own_sp,
-                                    Foreign foreign, Step step, const Sink& sink) noexcept {
+                                    Foreign foreign, Step step, Sink sink,
+                                    std::size_t depth) noexcept {
   StackReader reader(foreign, own_sp);
   reader.enter(first_sp);
-  return run_carefully(frame, first_sp, reader, step, sink);
+  return run_carefully(frame, first_sp, reader, step, sink, depth);
 }
 
 // A warm walk of a healthy stack ends here, and never builds a reader.
@@ -31,24 +32,25 @@ template <class Step, class Sink>
   frame.sp = arch::strip_tag(frame.sp);
   own_sp = arch::strip_tag(own_sp);
   const Address first_sp = frame.sp;
-  const Address limit = StackReader::warm_limit(foreign, own_sp, first_sp);
-  if (!run_quickly<StackReader>(frame, limit, step, sink)) return {sink.depth(), Sink::kRefusal};
-  if (const auto stop = step.ends_plainly(frame)) return {sink.depth(), *stop};
-  // Copies, so that the originals stay in registers.
-  return finish_walk(Registers(frame), first_sp, own_sp, foreign, step, Sink(sink));
+  const Stretch warm(StackReader::warm_end(foreign, own_sp, first_sp));
+  std::size_t depth = 0;
+  if (!run_quickly(frame, warm, step, sink, depth)) return {depth, Sink::kRefusal};
+  if (const auto stop = step.ends_plainly(frame)) return {depth, *stop};
+  // A copy, so that the original stays in registers.
+  return finish_walk(Registers(frame), first_sp, own_sp, foreign, step, sink, depth);
 }
 
 template <class Step, class Sink>
 [[gnu::noinline]] Trace walk_from_registers(const Registers& start, Foreign foreign, Step step,
-                                            const Sink& sink) noexcept {
-  return start_walk(start, address_of(__builtin_frame_address(0)), foreign, step, sink);
+                                            Sink sink) noexcept {
+  return start_walk(start, frame_address(), foreign, step, sink);
 }
 
 template <class Step, class Sink>
-[[gnu::noinline]] Trace walk_from_return(void* fp, Foreign foreign, Step step,
-                                         const Sink& sink) noexcept {
-  const Address sp = address_of(__builtin_dwarf_cfa());
-  const Registers caller{address_of(__builtin_return_address(0)), sp, address_of(fp), 0, true};
+[[gnu::noinline]] Trace walk_from_return(Address fp, Foreign foreign, Step step,
+                                         Sink sink) noexcept {
+  const Address sp = canonical_frame_address();
+  const Registers caller{return_address(), sp, fp, 0, true};
   return start_walk(caller, sp, foreign, step, sink);
 }
 
@@ -64,7 +66,7 @@ template <class Step, class Sink>
 // frame address makes it keep a frame pointer, whatever the compiler's flags.
 template <class Step, class Sink>
 [[gnu::always_inline]] inline Trace walk_from_here(Options options, Step step, Sink sink) noexcept {
-  void* const fp = __builtin_frame_address(0);
+  const Address fp = frame_address();
   const Trace trace = options.skip == 0 ? walk_from_return(fp, options.foreign, step, sink)
                                         : walk_from_return(fp, options.foreign, step,
                                                            SkippingSink(sink, options.skip));
