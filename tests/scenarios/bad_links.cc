@@ -44,6 +44,14 @@ SCENARIO(return_address_0_is_no_frame) {
   CHECK_THAT(seen.trace.stop, ==, Stop::end_of_chain);
 }
 
+SCENARIO(registers_that_are_all_alike_give_one_frame) {
+  for (const Foreign foreign : kForeignModes) {
+    for (const std::uintptr_t value : {0UL, 8UL, 4096UL, ~15UL, ~7UL, ~0UL}) {
+      CHECK_THAT(observe(foreign, Registers{value, value, value, value}).trace.depth, ==, 1);
+    }
+  }
+}
+
 SCENARIO(interrupted_pc_0_is_a_frame) {
   Chain chain;
   chain.run([&] {

@@ -45,7 +45,7 @@ SIGWALK_INTERNAL_UNSANITIZED inline void load_bytes(Address from, void* to,
 class Stretch {
  public:
   constexpr explicit Stretch(Address end, Address shift = 0) noexcept
-      : limit_(greater(end, 2 * kWordSize) - (2 * kWordSize - 1)), shift_(shift) {}
+      : limit_(end - lesser(end, 2 * kWordSize - 1)), shift_(shift) {}
 
   [[nodiscard]] constexpr Address limit() const noexcept { return limit_; }
   [[nodiscard]] Address load(Address address) const noexcept { return load_word(address + shift_); }
