@@ -14,6 +14,3 @@ include_directories(${PROJECT_SOURCE_DIR})
 
 find_package(Threads REQUIRED)
 enable_testing()
-foreach(folder IN LISTS SIGWALK_DEVELOP)
-  add_subdirectory(${folder})
-endforeach()

@@ -4,7 +4,7 @@ set(SIGWALK_TEST_LINK "" CACHE STRING "Flags for linking test programs, such as 
 option(SIGWALK_TEST_WITH_RUNTIME "Build the tests that need the C++ runtime" ON)
 option(SIGWALK_TEST_AS_USER "Build the examples and the tests that need a plain toolchain" ON)
 
-link_libraries(sigwalk::sigwalk Threads::Threads ${CMAKE_DL_LIBS})
+link_libraries(sigwalk::core Threads::Threads ${CMAKE_DL_LIBS})
 add_link_options(LINKER:-z,lazy)
 
 add_library(walker MODULE modules/walker.cc)
@@ -48,7 +48,7 @@ if(SIGWALK_TEST_AS_USER)
   foreach(source IN LISTS examples)
     get_filename_component(name ${source} NAME_WE)
     add_executable(${name} ${source})
-    target_link_libraries(${name} boost_context -rdynamic)
+    target_link_libraries(${name} sigwalk::sigwalk boost_context -rdynamic)
     add_test(NAME example_${name} COMMAND ${name})
   endforeach()
 endif()

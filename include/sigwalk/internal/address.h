@@ -45,9 +45,6 @@ inline void* pointer_to(Address address) noexcept {
 [[gnu::always_inline, gnu::nothrow]] inline Address return_address() {
   return address_of(__builtin_return_address(0));
 }
-[[gnu::always_inline, gnu::nothrow]] inline Address canonical_frame_address() {
-  return address_of(__builtin_dwarf_cfa());
-}
 // NOLINTEND(modernize-use-noexcept)
 
 // The addresses [low, high).

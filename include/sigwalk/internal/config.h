@@ -29,6 +29,9 @@
 // are hidden: internal ones by pragma, public ones by this attribute.
 #define SIGWALK_INTERNAL_HIDDEN [[gnu::visibility("hidden")]]
 
+// What the compiled library exports. All else in it is hidden.
+#define SIGWALK_INTERNAL_EXPORT [[gnu::visibility("default")]]
+
 // Exported variables are merged by the dynamic linker. The namespace's name
 // carries the version of their layout: change one, and change the other.
 #if defined(SIGWALK_SHARED_STATE) && SIGWALK_SHARED_STATE

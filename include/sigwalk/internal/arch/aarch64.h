@@ -42,6 +42,13 @@ inline Registers registers_of(const ucontext_t& context) noexcept {
   return {saved.pc, saved.sp, saved.regs[29], saved.regs[30], false};
 }
 
+// Taking `fp` puts this after the prologue.
+[[gnu::always_inline]] inline Address stack_pointer(Address fp) noexcept {
+  Address sp;
+  asm volatile("mov %0, sp" : "=r"(sp) : "r"(fp));
+  return sp;
+}
+
 inline Address thread_pointer() noexcept {
   Address pointer;
   asm volatile("mrs %0, tpidr_el0" : "=r"(pointer));

@@ -14,6 +14,9 @@
 //   bound_getauxval(), bound_pthread_self()   libc's functions, from GOT entries that
 //                        the loader fills at once. A plain call may bind lazily.
 //   running_on_valgrind()
+//   stack_pointer(fp)    The stack pointer of the function that it is inlined into.
+//
+// What unwind tables need besides is in a second file: see dwarf.h.
 
 #ifndef SIGWALK_INTERNAL_ARCH_ARCH_H_
 #define SIGWALK_INTERNAL_ARCH_ARCH_H_

@@ -39,6 +39,13 @@ inline Registers registers_of(const ucontext_t& context) noexcept {
           static_cast<Address>(saved[REG_RBP]), 0, false};
 }
 
+// Taking `fp` puts this after the prologue.
+[[gnu::always_inline]] inline Address stack_pointer(Address fp) noexcept {
+  Address sp;
+  asm volatile("movq %%rsp, %0" : "=r"(sp) : "r"(fp));
+  return sp;
+}
+
 inline Address thread_pointer() noexcept {
   Address pointer;
   asm volatile("movq %%fs:0, %0" : "=r"(pointer));

@@ -40,9 +40,15 @@ class StackSwitches {
   bool move_to(Address sp, Reader& reader) noexcept {
     if (moves_left_ == 0) return false;
     --moves_left_;
+    move_up_to(sp, reader);
+    return true;
+  }
+
+  // The same for an `sp` above the last, which PROGRESS always allows.
+  template <class Reader>
+  void move_up_to(Address sp, Reader& reader) noexcept {
     floor_ = sp;
     reader.enter(sp);
-    return true;
   }
 
   // Whether to follow `link` from the frame whose stack pointer is `sp`.

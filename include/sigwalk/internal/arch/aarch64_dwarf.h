@@ -1,0 +1,54 @@
+// aarch64 for unwind tables. dwarf.h says what each name means.
+
+#ifndef SIGWALK_INTERNAL_ARCH_AARCH64_DWARF_H_
+#define SIGWALK_INTERNAL_ARCH_AARCH64_DWARF_H_
+
+#include <cstddef>
+#include <cstdint>
+#include <initializer_list>
+
+#include "sigwalk/internal/arch/aarch64.h"
+#include "sigwalk/internal/arch/code.h"
+
+#pragma GCC visibility push(hidden)
+namespace sigwalk::internal::arch {
+
+inline constexpr std::uint8_t kDwarfFp = 29;
+inline constexpr std::uint8_t kDwarfSp = 31;
+inline constexpr std::uint8_t kDwarfReturn = 30;
+inline constexpr std::uint8_t kDwarfSpare = 0xff;  // None is needed.
+inline constexpr std::uint8_t kDwarfRegisters = 32;
+
+inline std::size_t context_offset(unsigned number) noexcept {
+  return kContextRegisters + number * kWordSize;
+}
+
+inline constexpr std::size_t kContextFromSp = 128;  // Past the siginfo_t.
+
+// Neither the kernel's trampoline nor the linker's stubs have rules here.
+inline CodeKind classify(const Code& code) noexcept {
+  constexpr std::uint64_t kSignalReturn = 0xd4000001'd2801168;  // mov x8, #139; svc #0
+  constexpr std::uint32_t kPush = 0xa9bf7bf0;                   // stp x16, x30, [sp, #-16]!
+  const auto belongs_to_stub = [](std::uint32_t instruction) noexcept {
+    return (instruction & 0x9f00001f) == 0x90000010 ||  // adrp x16, page
+           (instruction & 0xffc003ff) == 0xf9400211 ||  // ldr x17, [x16, #offset]
+           (instruction & 0xffc003ff) == 0x91000210 ||  // add x16, x16, #offset
+           instruction == 0xd503219f ||                 // autia1716
+           instruction == 0xd61f0220;                   // br x17
+  };
+  if (code.at<std::uint64_t>(0) == kSignalReturn || code.at<std::uint64_t>(-4) == kSignalReturn) {
+    return CodeKind::signal_return;
+  }
+  const auto instruction = code.at<std::uint32_t>(0);
+  if (instruction == kPush || instruction == 0xd503245f) return CodeKind::stub;  // bti c
+  if (!belongs_to_stub(instruction)) return CodeKind::unknown;
+  for (const std::ptrdiff_t before : {-4, -8, -12, -16}) {
+    if (code.at<std::uint32_t>(before) == kPush) return CodeKind::stub_after_push;
+  }
+  return CodeKind::stub;
+}
+
+}  // namespace sigwalk::internal::arch
+#pragma GCC visibility pop
+
+#endif  // SIGWALK_INTERNAL_ARCH_AARCH64_DWARF_H_

@@ -1,0 +1,163 @@
+// The step by unwind tables. Where they have no rule, it follows the frame pointer.
+
+#ifndef SIGWALK_INTERNAL_UNWIND_TABLE_STEP_H_
+#define SIGWALK_INTERNAL_UNWIND_TABLE_STEP_H_
+
+#include <ucontext.h>
+
+#include <cstdint>
+#include <optional>
+
+#include "sigwalk/internal/address.h"
+#include "sigwalk/internal/arch/dwarf.h"
+#include "sigwalk/internal/config.h"
+#include "sigwalk/internal/tables/table_set.h"
+#include "sigwalk/internal/unwind/apply_rule.h"
+#include "sigwalk/internal/unwind/find_rule.h"
+#include "sigwalk/internal/unwind/frame_pointer_step.h"
+#include "sigwalk/internal/unwind/stack_switches.h"
+#include "sigwalk/types.h"
+
+#pragma GCC visibility push(hidden)
+namespace sigwalk::internal {
+
+class TableStep {
+ public:
+  // The Method of walker.h.
+  struct Source {
+    TableSet* tables;
+    const ucontext_t* context;  // Null if the walk has none.
+
+    [[nodiscard, gnu::always_inline]] TableStep starting_at(const Registers& frame) const noexcept {
+      return {*this, frame};
+    }
+  };
+
+  template <class Stretch>
+  [[gnu::always_inline]] bool quick(Registers& frame, Stretch stretch) const noexcept {
+    const Address key = cache_key(frame);
+    std::uint64_t word = tables_->cache.word(key, 0);
+    // As a predicted branch, this keeps the cache off the chain of dependent loads.
+    if (SIGWALK_INTERNAL_LIKELY(word == RuleCache::word_for(key, ShortRule::kFrameRecord))) {
+      return frame.pc >= kPageSize && FramePointerStep::quick(frame, stretch);
+    }
+    if (SIGWALK_INTERNAL_UNLIKELY(!RuleCache::matches(word, key))) {
+      word = tables_->cache.word(key, 1);
+      if (!RuleCache::matches(word, key) || frame.pc < kPageSize) return false;
+      if (word == RuleCache::word_for(key, ShortRule::kFrameRecord)) {
+        return FramePointerStep::quick(frame, stretch);
+      }
+    }
+    const ShortRule rule{word};
+    if (SIGWALK_INTERNAL_UNLIKELY(rule.from_fp())) {
+      return apply_quickly(rule, arch::strip_tag(frame.fp), frame, stretch);
+    }
+    return apply_quickly(rule, frame.sp, frame, stretch);
+  }
+
+  [[nodiscard]] std::optional<Stop> ends_plainly(const Registers& frame) const noexcept {
+    if (frame.pc < kPageSize) return std::nullopt;
+    const auto rule = tables_->cache.find(cache_key(frame));
+    if (rule == ShortRule::kRoot) return Stop::root;
+    if (rule == ShortRule::kFrameRecord) return FramePointerStep::ends_plainly(frame);
+    return std::nullopt;
+  }
+
+  template <class Reader>
+  [[gnu::noinline]] std::optional<Stop> careful(Registers& frame, Reader& reader,
+                                                StackSwitches& switches) noexcept {
+    const Rule rule = find_rule(*tables_, frame, reader);
+    if (rule.kind == Rule::Kind::root) return Stop::root;
+    if (rule.kind == Rule::Kind::signal) return cross_signal(frame, reader, switches);
+    if (rule.kind == Rule::Kind::none) return fall_back(frame, reader, switches);
+    if (rule.base == arch::kDwarfSpare) trace_spare_up_to(frame, reader);
+    return apply_rule(rule, frame, others_, reader);
+  }
+
+ private:
+  TableStep(Source source, const Registers& start) noexcept
+      : tables_(source.tables), traced_(start), others_{source.context} {}
+
+  template <class Stretch>
+  [[gnu::always_inline]] static bool apply_quickly(ShortRule rule, Address base, Registers& frame,
+                                                   Stretch stretch) noexcept {
+    const Address pc_slot = base - rule.pc_depth() + rule.size();
+    const Address fp_slot = pc_slot - rule.fp_gap();
+    if (SIGWALK_INTERNAL_UNLIKELY(pc_slot >= stretch.limit())) return false;
+    if (SIGWALK_INTERNAL_UNLIKELY(fp_slot < frame.sp || fp_slot > pc_slot)) return false;
+    if (SIGWALK_INTERNAL_UNLIKELY(base % kWordSize != 0)) return false;
+    const Address pc = arch::strip_signature(stretch.load(pc_slot));
+    if (SIGWALK_INTERNAL_UNLIKELY(pc == 0)) return false;
+    const Address saved_fp = stretch.load(fp_slot);
+    frame = {pc, base + rule.size(), rule.fp_gap() != 0 ? saved_fp : frame.fp, 0, true};
+    return true;
+  }
+
+  template <class Reader>
+  [[gnu::noinline]] std::optional<Stop> cross_signal(Registers& frame, Reader& reader,
+                                                     StackSwitches& switches) noexcept {
+    const Address context = frame.sp + arch::kContextFromSp;
+    Registers saved;
+    auto stop = read_word(reader, context + arch::kContextFp, saved.fp);
+    if (!stop && arch::kHasLinkRegister)
+      stop = read_word(reader, context + arch::kContextLr, saved.lr);
+    if (!stop) stop = read_word(reader, context + arch::kContextSp, saved.sp);
+    if (!stop) stop = read_word(reader, context + arch::kContextPc, saved.pc);
+    if (stop) return stop;
+    saved.pc = arch::strip_signature(saved.pc);
+    saved.sp = arch::strip_tag(saved.sp);
+    if (saved.sp > context) {
+      switches.move_up_to(saved.sp, reader);
+    } else if (saved.sp < kPageSize || !switches.move_to(saved.sp, reader)) {
+      return Stop::end_of_chain;
+    }
+    frame = traced_ = saved;
+    others_ = {nullptr, context};
+    return std::nullopt;
+  }
+
+  template <class Reader>
+  [[gnu::noinline]] std::optional<Stop> fall_back(Registers& frame, Reader& reader,
+                                                  StackSwitches& switches) noexcept {
+    if (const auto stop = FramePointerStep::careful(frame, reader, switches)) return stop;
+    if constexpr (arch::kHasLinkRegister) {
+      // Here a record may lie anywhere in its frame, so sp is only a lower bound.
+      // The caller's rule says how far above its sp its own record is.
+      const Rule rule = find_rule(*tables_, frame, reader);
+      if (rule.kind == Rule::Kind::offset && rule.base == arch::kDwarfSp &&
+          rule.fp_where == Rule::Where::at_cfa) {
+        const Address sp = arch::strip_tag(frame.fp) - plus(plus(0, rule.offset), rule.fp);
+        frame.sp = greater(frame.sp, sp);
+      }
+    }
+    return std::nullopt;
+  }
+
+  // Following the spare register would slow every step, for the sake of a few
+  // frames. So the walk is repeated for it on demand, from where it last got to.
+  template <class Reader>
+  [[gnu::noinline]] void trace_spare_up_to(const Registers& frame, Reader& reader) noexcept {
+    while (traced_.sp < frame.sp) {
+      Rule rule = find_rule(*tables_, traced_, reader);
+      if (rule.kind < Rule::Kind::offset) {
+        rule = kFrameRecordRule;
+        rule.spare = Rule::kSpareLost;
+      }
+      if (apply_rule(rule, traced_, others_, reader)) break;
+      if (rule.spare == Rule::kSpareKept) continue;
+      others_.spare_is_lost = rule.spare == Rule::kSpareLost;
+      others_.spare_at = plus(traced_.sp, rule.spare);
+    }
+    if (traced_.sp != frame.sp) others_.spare_is_lost = true;
+    traced_ = frame;
+  }
+
+  TableSet* tables_;
+  Registers traced_;  // The frame that others_ describes the spare register of.
+  OtherRegisters others_;
+};
+
+}  // namespace sigwalk::internal
+#pragma GCC visibility pop
+
+#endif  // SIGWALK_INTERNAL_UNWIND_TABLE_STEP_H_

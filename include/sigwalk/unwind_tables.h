@@ -1,0 +1,141 @@
+// Exact stack traces, through code that has no frame pointers. Needs the compiled library.
+//
+//   sigwalk::UnwindTables tables;
+//   tables.refresh();  // At start-up, and after dlopen or dlclose.
+//
+//   void on_signal(int, siginfo_t*, void* context) {
+//     void* pcs[64];
+//     sigwalk::Trace trace = sigwalk::unwind(tables, *static_cast<ucontext_t*>(context), pcs, 64);
+//   }
+//
+// The walks keep all the promises of those in unwind.h, and take the same arguments.
+
+#ifndef SIGWALK_UNWIND_TABLES_H_
+#define SIGWALK_UNWIND_TABLES_H_
+
+#include <ucontext.h>
+
+#include <atomic>
+#include <cstddef>
+#include <string>
+#include <system_error>
+#include <vector>
+
+#include "sigwalk/internal/config.h"
+#include "sigwalk/internal/tables/table_set.h"
+#include "sigwalk/internal/unwind/sinks.h"
+#include "sigwalk/internal/unwind/table_step.h"
+#include "sigwalk/internal/unwind/walker.h"
+#include "sigwalk/types.h"
+#include "sigwalk/unwind.h"
+
+namespace sigwalk {
+
+// What refresh() made of one module. Code without a rule is walked by frame pointer.
+struct ModuleReport {
+  std::string path;
+  std::size_t functions = 0;    // That have rules.
+  std::size_t unsupported = 0;  // Of those, the ones that lack a rule for some instruction.
+  std::size_t damaged = 0;      // Records that could not be read.
+  std::size_t table_bytes = 0;
+};
+
+struct RefreshReport {
+  std::error_code error;            // If set, the tables are as they were.
+  std::vector<ModuleReport> added;  // Only what was not known before.
+  std::size_t removed = 0;
+};
+
+class UnwindTables;
+
+namespace internal {
+SIGWALK_INTERNAL_HIDDEN inline TableSet& table_set_of(const UnwindTables& tables) noexcept;
+}  // namespace internal
+
+class UnwindTables {
+ public:
+  // Empty. A global one is ready before any code runs.
+  SIGWALK_INTERNAL_HIDDEN constexpr UnwindTables() noexcept = default;
+  UnwindTables(const UnwindTables&) = delete;
+  UnwindTables& operator=(const UnwindTables&) = delete;
+
+  // Walks that race with the destructor of a global, at exit, are safe.
+  SIGWALK_INTERNAL_EXPORT ~UnwindTables();
+
+  // Reads the modules that were loaded since the last call, and drops those that
+  // are gone. Not for signal handlers. Any thread may call it at any time, while
+  // others walk, load and unload.
+  SIGWALK_INTERNAL_EXPORT RefreshReport refresh() noexcept;
+
+ private:
+  friend internal::TableSet& internal::table_set_of(const UnwindTables& tables) noexcept;
+
+  // A TableSet. The first refresh() releases it to walks on any thread, handlers
+  // included. Untyped: a member of a hidden type would hide this class.
+  std::atomic<void*> set_{nullptr};
+};
+
+inline internal::TableSet& internal::table_set_of(const UnwindTables& tables) noexcept {
+  void* const set = tables.set_.load(std::memory_order_acquire);
+  return set != nullptr ? *static_cast<TableSet*>(set) : *no_tables.get();
+}
+
+#pragma GCC visibility push(hidden)
+namespace internal {
+
+inline TableStep::Source by_tables(const UnwindTables& tables,
+                                   const ucontext_t* context = nullptr) noexcept {
+  return {&table_set_of(tables), context};
+}
+
+}  // namespace internal
+
+inline namespace SIGWALK_INTERNAL_TLS_KIND {
+
+[[gnu::always_inline]] inline Trace unwind(const UnwindTables& tables, void** pcs,
+                                           std::size_t capacity, Options options = {}) noexcept {
+  return internal::walk_from_here(options, internal::by_tables(tables),
+                                  internal::BufferSink(pcs, capacity));
+}
+
+inline Trace unwind(const UnwindTables& tables, const Registers& registers, void** pcs,
+                    std::size_t capacity, Options options = {}) noexcept {
+  return internal::walk_from(registers, options, internal::by_tables(tables),
+                             internal::BufferSink(pcs, capacity));
+}
+
+inline Trace unwind(const UnwindTables& tables, const ucontext_t& context, void** pcs,
+                    std::size_t capacity, Options options = {}) noexcept {
+  return internal::walk_from(internal::arch::registers_of(context), options,
+                             internal::by_tables(tables, &context),
+                             internal::BufferSink(pcs, capacity));
+}
+
+template <class Visitor, class = internal::IfVisitor<Visitor>>
+[[gnu::always_inline]] inline Trace walk(const UnwindTables& tables, Visitor&& visitor,
+                                         Options options = {}) noexcept {
+  return internal::walk_from_here(options, internal::by_tables(tables),
+                                  internal::VisitorSink(&visitor));
+}
+
+template <class Visitor, class = internal::IfVisitor<Visitor>>
+Trace walk(const UnwindTables& tables, const Registers& registers, Visitor&& visitor,
+           Options options = {}) noexcept {
+  return internal::walk_from(registers, options, internal::by_tables(tables),
+                             internal::VisitorSink(&visitor));
+}
+
+template <class Visitor, class = internal::IfVisitor<Visitor>>
+Trace walk(const UnwindTables& tables, const ucontext_t& context, Visitor&& visitor,
+           Options options = {}) noexcept {
+  return internal::walk_from(internal::arch::registers_of(context), options,
+                             internal::by_tables(tables, &context),
+                             internal::VisitorSink(&visitor));
+}
+
+}  // namespace SIGWALK_INTERNAL_TLS_KIND
+#pragma GCC visibility pop
+
+}  // namespace sigwalk
+
+#endif  // SIGWALK_UNWIND_TABLES_H_
