@@ -40,6 +40,16 @@ if(SIGWALK_TEST_WITH_RUNTIME)
   add_subdirectory(soak)
 endif()
 
+# The tests of the compiled parts have a folder each.
+if(NOT SIGWALK_HEADER_ONLY)
+  file(GLOB parts CONFIGURE_DEPENDS */CMakeLists.txt)
+  list(FILTER parts EXCLUDE REGEX "/(soak|unit)/CMakeLists.txt$")
+  foreach(part IN LISTS parts)
+    get_filename_component(folder ${part} DIRECTORY)
+    add_subdirectory(${folder})
+  endforeach()
+endif()
+
 if(SIGWALK_TEST_AS_USER)
   scenarios(malloc interposed/*.cc)
   add_test(NAME header COMMAND tests/header/check.sh ${CMAKE_CXX_COMPILER}
