@@ -71,7 +71,7 @@ struct ShortRule {
 };
 
 // Two-way associative. A key is one more than the address of the instruction,
-// as a return address is. Its low bits pick the set, and the rest are the tag.
+// as a return address is. Its set and its tag together determine it.
 class RuleCache {
  public:
   // A word whose bits are a ShortRule, if matches() says so.
@@ -81,11 +81,11 @@ class RuleCache {
   }
 
   static constexpr std::uint64_t word_for(Address key, std::uint64_t rule) noexcept {
-    return key >> kSetBits << ShortRule::kBits | rule;
+    return tag_of(key) << ShortRule::kBits | rule;
   }
 
   static constexpr bool matches(std::uint64_t word, Address key) noexcept {
-    return word >> ShortRule::kBits == key >> kSetBits;
+    return word >> ShortRule::kBits == tag_of(key);
   }
 
   // An empty word says kFrameRecord of the lowest addresses, where no code is.
@@ -119,13 +119,18 @@ class RuleCache {
   }
 
  private:
-  static constexpr int kSetBits = 13;
+  static constexpr int kSetBits = 15;
   static constexpr std::size_t kSets = std::size_t{1} << kSetBits;
   static constexpr std::size_t kWays = 2;
 
-  // Aligned functions of one shape differ only in their high bits.
-  static constexpr std::size_t set_of(Address key) noexcept {
-    return (key ^ key >> kSetBits) % kSets;
+  // A set for every four bytes of code, in order: calls within 128 KiB hardly ever
+  // collide, and neighbours share a cache line. A hash would lose both.
+  static constexpr Address kBytesPerSet = 4;
+  static constexpr std::size_t set_of(Address key) noexcept { return key / kBytesPerSet % kSets; }
+
+  // The bits below the set's are folded into two that the set already gives.
+  static constexpr Address tag_of(Address key) noexcept {
+    return (key >> kSetBits) ^ (key % kBytesPerSet);
   }
 
   std::size_t victim() noexcept {

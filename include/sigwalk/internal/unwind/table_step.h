@@ -83,8 +83,11 @@ class TableStep {
                                                    Stretch stretch) noexcept {
     const Address pc_slot = base - rule.pc_depth() + rule.size();
     const Address fp_slot = pc_slot - rule.fp_gap();
+    if (SIGWALK_INTERNAL_UNLIKELY(fp_slot > pc_slot)) return false;
+    asm volatile("");  // Or GCC merges the tests, at thrice the instructions.
     if (SIGWALK_INTERNAL_UNLIKELY(pc_slot >= stretch.limit())) return false;
-    if (SIGWALK_INTERNAL_UNLIKELY(fp_slot < frame.sp || fp_slot > pc_slot)) return false;
+    asm volatile("");
+    if (SIGWALK_INTERNAL_UNLIKELY(fp_slot < frame.sp)) return false;
     if (SIGWALK_INTERNAL_UNLIKELY(base % kWordSize != 0)) return false;
     const Address pc = arch::strip_signature(stretch.load(pc_slot));
     if (SIGWALK_INTERNAL_UNLIKELY(pc == 0)) return false;
