@@ -1,5 +1,6 @@
 find_package(benchmark REQUIRED)
 find_package(absl REQUIRED)
+find_package(SQLite3 REQUIRED)
 find_library(BOOST_CONTEXT_LIBRARY boost_context REQUIRED)
 
 # A canary would change the frames' sizes. Alignment keeps an edit to one function
@@ -10,7 +11,11 @@ file(GLOB shared_sources CONFIGURE_DEPENDS shared_object/*.cc)
 add_library(sigwalk_bench_shared SHARED ${shared_sources})
 target_link_libraries(sigwalk_bench_shared PRIVATE sigwalk::sigwalk)
 
+file(GLOB frameless_sources CONFIGURE_DEPENDS no_frame_pointers/*.cc)
+set_source_files_properties(${frameless_sources} PROPERTIES COMPILE_OPTIONS -fomit-frame-pointer)
+
 file(GLOB sources CONFIGURE_DEPENDS cases/*.cc harness/*.cc strategies/*.cc)
-add_executable(sigwalk_bench ${sources})
+add_executable(sigwalk_bench ${sources} ${frameless_sources})
 target_link_libraries(sigwalk_bench PRIVATE sigwalk::sigwalk sigwalk_bench_shared
-  absl::stacktrace benchmark::benchmark ${BOOST_CONTEXT_LIBRARY} Threads::Threads ${CMAKE_DL_LIBS})
+  absl::stacktrace benchmark::benchmark SQLite::SQLite3 ${BOOST_CONTEXT_LIBRARY}
+  Threads::Threads ${CMAKE_DL_LIBS})

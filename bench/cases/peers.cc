@@ -1,9 +1,5 @@
 // Other unwinders, as Debian ships them, each against sigwalk.
-//
-// libunwind defines backtrace() and _Unwind_Backtrace() too, and gperftools pulls
-// it in. Linked, it would stand in for glibc's unwinder, so both are loaded privately.
 
-#include <dlfcn.h>
 #include <execinfo.h>
 #include <ucontext.h>
 #include <unwind.h>
@@ -15,20 +11,13 @@
 #include <absl/debugging/stacktrace.h>
 
 #include "bench/harness/frame_record.h"
+#include "bench/harness/loaded_peers.h"
 #include "bench/harness/origin.h"
 #include "bench/harness/unwinders.h"
 #include "bench/harness/walks.h"
 
 namespace sigwalk::bench {
 namespace {
-
-template <class Function>
-void load_privately(Function*& function, const char* library, const char* symbol) {
-  void* const handle = dlopen(library, RTLD_NOW | RTLD_LOCAL);
-  if (handle == nullptr) throw Unavailable(dlerror());
-  function = reinterpret_cast<Function*>(dlsym(handle, symbol));
-  require_origin(function, library);
-}
 
 [[gnu::always_inline]] inline std::size_t abseil(void** pcs, std::size_t capacity) {
   return static_cast<std::size_t>(absl::GetStackTrace(pcs, static_cast<int>(capacity), 0));
@@ -44,14 +33,6 @@ void prepare_glibc() {
   require_origin(backtrace, "libc.so");
   require_origin(_Unwind_Backtrace, "libgcc_s.so");
 }
-
-int (*unw_backtrace)(void** pcs, int capacity);
-
-[[gnu::always_inline]] inline std::size_t libunwind(void** pcs, std::size_t capacity) {
-  return static_cast<std::size_t>(unw_backtrace(pcs, static_cast<int>(capacity)));
-}
-
-void prepare_libunwind() { load_privately(unw_backtrace, "libunwind.so.8", "unw_backtrace"); }
 
 int (*get_stack_trace_with_context)(void** pcs, int capacity, int skip, const void* context);
 

@@ -3,22 +3,15 @@
 #include <pthread.h>
 
 #include <algorithm>
-#include <array>
 #include <cstdint>
-#include <iterator>
 #include <stdexcept>
-#include <utility>
 
 #include "bench/harness/frame_record.h"
+#include "bench/harness/links.h"
 #include "bench/harness/rounds.h"
 
 namespace sigwalk::bench {
 namespace {
-
-// Mostly small, a few large, with the published mean of 329 bytes. Each row begins
-// and ends small, as those places in a trace go to the harness's own frames.
-constexpr std::size_t kFrameSizes[] = {32, 64, 112, 2048, 96,  160, 48, 64,  //
-                                       48, 32, 256, 1536, 464, 192, 64, 48};
 
 // A host's frames are small, so a longer step is the junk that ends a fiber's chain.
 bool has_caller(const FrameRecord* frame) {
@@ -29,32 +22,9 @@ bool has_caller(const FrameRecord* frame) {
 
 }  // namespace
 
-struct Links {
-  using Link = void (*)(CallChain&);
-
-  template <std::size_t kPosition>
-  [[gnu::noinline]] static void link(CallChain& chain) {
-    char locals[kFrameSizes[kPosition % std::size(kFrameSizes)] - sizeof(FrameRecord)];
-    record_and_pick_callee(chain, kPosition, __builtin_return_address(0))(chain);
-    asm volatile("" : "=m"(locals));  // Keeps the locals, and rules out a tail call.
-  }
-
-  [[gnu::always_inline]] static Link record_and_pick_callee(CallChain& chain, std::size_t position,
-                                                            void* return_address) {
-    chain.known_pcs_[position + 1] = return_address;
-    return position == CallChain::kFirstLink ? chain.call_body_ : by_position[position - 1];
-  }
-
-  template <std::size_t... kPositions>
-  static constexpr std::array<Link, sizeof...(kPositions)> all(std::index_sequence<kPositions...>) {
-    return {link<kPositions>...};
-  }
-
-  static const std::array<Link, CallChain::kMaxDepth> by_position;
-};
-
-const std::array<Links::Link, CallChain::kMaxDepth> Links::by_position =
-    all(std::make_index_sequence<CallChain::kMaxDepth>());
+const Link* links_with_frame_pointers() {
+  return Links<FramePointers::kept, CallChain::kMaxDepth>::by_position();
+}
 
 void on_new_thread(CallChain& chain) {
   const auto start = [](void* argument) -> void* {
@@ -66,8 +36,13 @@ void on_new_thread(CallChain& chain) {
   pthread_join(thread, nullptr);
 }
 
-CallChain::CallChain(std::size_t depth, Host host) : host_(host), pcs_(depth), known_pcs_(depth) {
-  if (depth < kMinDepth || depth > kMaxDepth) throw std::out_of_range("no chain of that depth");
+CallChain::CallChain(std::size_t depth, Host host, FramePointers frame_pointers)
+    : host_(host), pcs_(depth), known_pcs_(depth) {
+  const bool are_kept = frame_pointers == FramePointers::kept;
+  if (depth < kMinDepth || depth > (are_kept ? kMaxDepth : kMaxDepthWithoutFramePointers)) {
+    throw std::out_of_range("no chain of that depth");
+  }
+  links_ = are_kept ? links_with_frame_pointers() : links_without_frame_pointers();
 }
 
 void CallChain::descend() {
@@ -76,7 +51,7 @@ void CallChain::descend() {
   for (; has_caller(frame); frame = frame->caller) ++outer_pcs;
   outermost_frame_ = reinterpret_cast<const char*>(frame);
   last_link_ = std::max(pcs_.size(), outer_pcs + kFirstLink + 1) - outer_pcs - 1;
-  Links::by_position[last_link_](*this);
+  links_[last_link_](*this);
   asm volatile("");  // A tail call would drop this frame.
 }
 

@@ -14,7 +14,12 @@ namespace sigwalk::bench {
 // Stores a trace whose first pc is in itself, and returns the depth.
 using Unwinder = std::size_t (*)(void** pcs, std::size_t capacity);
 
+// How the functions of a stack were compiled.
+enum class FramePointers { kept, omitted };
+
 class CallChain;
+
+using Link = void (*)(CallChain& chain);
 
 // Calls chain.descend() on some stack, and waits for it to return.
 using Host = void (*)(CallChain& chain);
@@ -26,8 +31,9 @@ class CallChain {
  public:
   static constexpr std::size_t kMinDepth = 8;
   static constexpr std::size_t kMaxDepth = 640;
+  static constexpr std::size_t kMaxDepthWithoutFramePointers = 64;
 
-  CallChain(std::size_t depth, Host host);
+  CallChain(std::size_t depth, Host host, FramePointers frame_pointers = FramePointers::kept);
 
   // Calls body() at the inner end of the chain. Throws if a trace was wrong.
   template <class Body>
@@ -57,12 +63,14 @@ class CallChain {
     asm volatile("");  // A tail call would drop this frame.
   }
 
+  template <FramePointers, std::size_t>
   friend struct Links;
 
   [[nodiscard]] bool is_right(std::size_t depth) const;
   void throw_if_wrong() const;
 
   Host host_;
+  const Link* links_ = nullptr;  // By position.
   void* body_ = nullptr;
   void (*call_body_)(CallChain&) = nullptr;
   std::vector<void*> pcs_;

@@ -6,6 +6,8 @@
 
 #include <csignal>
 
+#include "bench/harness/rounds.h"
+
 namespace sigwalk::bench {
 
 SystemCallCounter::SystemCallCounter() : child_(fork()) {}
@@ -35,6 +37,19 @@ std::optional<std::size_t> SystemCallCounter::wait() const {
   // A call stops the child twice, and its exit once: proof that it was being watched.
   if (!WIFEXITED(status) || stops % 2 != 1) return std::nullopt;
   return stops / 2;
+}
+
+bool clock_makes_no_system_call() {
+  static const bool makes_none = [] {
+    const SystemCallCounter counter;
+    if (counter.in_child()) {
+      SystemCallCounter::start();
+      now_ns();
+      SystemCallCounter::finish();
+    }
+    return counter.wait() == 0U;
+  }();
+  return makes_none;
 }
 
 }  // namespace sigwalk::bench

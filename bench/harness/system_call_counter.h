@@ -34,6 +34,9 @@ class SystemCallCounter {
   pid_t child_;
 };
 
+// Without the vDSO, the clock's calls would be counted as those of what it times.
+bool clock_makes_no_system_call();
+
 }  // namespace sigwalk::bench
 
 #endif  // SIGWALK_BENCH_HARNESS_SYSTEM_CALL_COUNTER_H_

@@ -8,6 +8,7 @@ namespace sigwalk::bench {
 namespace {
 
 std::optional<double> system_calls_per_walk(CallChain& chain, const Walks& walks) {
+  if (!clock_makes_no_system_call()) return std::nullopt;
   const bool is_first = walks.condition == Condition::first;
   const std::size_t counted_walks = is_first ? 1 : 4;
   std::optional<std::size_t> calls;
@@ -27,21 +28,10 @@ std::optional<double> system_calls_per_walk(CallChain& chain, const Walks& walks
   return static_cast<double>(*calls) / static_cast<double>(counted_walks);
 }
 
-// Without the vDSO, the clock's calls would be counted as the unwinder's.
-bool clock_makes_no_system_call() {
-  const SystemCallCounter counter;
-  if (counter.in_child()) {
-    SystemCallCounter::start();
-    now_ns();
-    SystemCallCounter::finish();
-  }
-  return counter.wait() == 0U;
-}
-
 }  // namespace
 
 Measurement measure_walks(const Walks& walks) {
-  CallChain chain(walks.depth, walks.host);
+  CallChain chain(walks.depth, walks.host, walks.frame_pointers);
   Rounds rounds(walks.condition);
   const auto unwinder = [&] { return rounds.is_reference() ? walks.reference : walks.subject; };
   if (walks.condition == Condition::first) {
@@ -53,8 +43,7 @@ Measurement measure_walks(const Walks& walks) {
   }
   Measurement measurement = rounds.result();
   measurement.counters["frame_bytes"] = chain.mean_frame_size();
-  static const bool can_count = clock_makes_no_system_call();
-  if (const auto calls = can_count ? system_calls_per_walk(chain, walks) : std::nullopt) {
+  if (const auto calls = system_calls_per_walk(chain, walks)) {
     measurement.counters["system_calls"] = *calls;
   }
   return measurement;

@@ -18,6 +18,7 @@ struct Walks {
   Condition condition = Condition::warm;
   std::size_t depth = 64;
   Host host = on_new_thread;
+  FramePointers frame_pointers = FramePointers::kept;
 };
 
 // Adds the counters `frame_bytes` and, where they can be counted, `system_calls`

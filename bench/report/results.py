@@ -30,6 +30,10 @@ class Results:
         """The median; NaN if the case did not run or has no such counter."""
         return float(statistics.median(self._values(case, counter) or [math.nan]))
 
+    def total(self, case: str, counter: str) -> float:
+        """The sum over the repetitions; NaN as for figure()."""
+        return float(sum(self._values(case, counter) or [math.nan]))
+
     def ns(self, case: str) -> float:
         """The lower quartile, as a busy neighbour only ever adds time."""
         times = sorted(self._values(case, "real_time")) or [math.nan]

@@ -21,6 +21,10 @@ def text_of(cell: Cell) -> str:
     return f"{rounded:,.0f}" if rounded >= 100 else f"{cell:#.3g}"
 
 
+def count_cell(count: float) -> str:
+    return "" if math.isnan(count) else f"{count:,.0f}"
+
+
 def time_cell(results: Results, case: str) -> Cell:
     return "n/a" if results.is_unavailable(case) else results.ns(case)
 

@@ -1,9 +1,10 @@
 """A bound that the project holds itself to."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from report.results import Results
+from report.table import system_calls_cell
 
 
 @dataclass
@@ -28,11 +29,12 @@ def at_least(name: str, figure: float, bound: float) -> Target:
     return _judge(name, f"at least {bound:g}", figure, figure >= bound)
 
 
+def no_system_calls(place: str, results: Results, case: str) -> Target:
+    target = at_most(f"{place}: system calls", results.system_calls(case), 0)
+    return replace(target, bound="none", measured=system_calls_cell(results, case))
+
+
 def near_unchecked(place: str, results: Results, case: str, bound: float) -> list[Target]:
     """At most `bound` times the unchecked loop, with no system call."""
-    ratio, calls = results.ratio(case), results.system_calls(case)
-    silence = at_most(f"{place}: system calls", calls, 0)
-    silence.bound = "none"
-    if not math.isnan(ratio):
-        silence.measured = "not measured" if math.isnan(calls) else f"{calls:g}"
-    return [at_most(f"{place}: time ÷ unchecked", ratio, bound), silence]
+    return [at_most(f"{place}: time ÷ unchecked", results.ratio(case), bound),
+            no_system_calls(place, results, case)]
