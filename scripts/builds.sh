@@ -46,7 +46,7 @@ build_variant() {
   case $1 in
     clang)
       packages+=(clang)
-      flags+=("${clang[@]}" -DCMAKE_CXX_STANDARD=20)
+      flags+=("${clang[@]}" -DCMAKE_CXX_STANDARD=20 -DSIGWALK_OPTIMIZE='-O2;-march=native')
       ;;
     asan)
       flags+=("${unusual[@]}"
@@ -69,7 +69,7 @@ build_variant() {
     musl | musl-static)
       packages+=(musl-tools)
       flags+=("${scenarios_only[@]}" -DCMAKE_TOOLCHAIN_FILE=cmake/musl.cmake)
-      [[ $1 == musl ]] || flags+=(-DSIGWALK_TEST_LINK=-static)
+      if [[ $1 == musl ]]; then flags+=(-DSIGWALK_OPTIMIZE=-Os); else flags+=(-DSIGWALK_TEST_LINK=-static); fi
       ;;
     static)
       flags+=("${scenarios_only[@]}" -DSIGWALK_TEST_LINK=-static)

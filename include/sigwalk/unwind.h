@@ -48,7 +48,7 @@ inline Trace unwind(const Registers& registers, void** pcs, std::size_t capacity
 // pcs[0] is the interrupted instruction.
 inline Trace unwind(const ucontext_t& context, void** pcs, std::size_t capacity,
                     Options options = {}) noexcept {
-  return unwind(internal::arch::registers_of(context), pcs, capacity, options);
+  return sigwalk::unwind(internal::arch::registers_of(context), pcs, capacity, options);
 }
 
 // walk() hands the same frames to visitor(const Frame&), which returns false to
@@ -68,7 +68,7 @@ Trace walk(const Registers& registers, Visitor&& visitor, Options options = {}) 
 
 template <class Visitor, class = internal::IfVisitor<Visitor>>
 Trace walk(const ucontext_t& context, Visitor&& visitor, Options options = {}) noexcept {
-  return walk(internal::arch::registers_of(context), visitor, options);
+  return sigwalk::walk(internal::arch::registers_of(context), visitor, options);
 }
 
 }  // namespace SIGWALK_INTERNAL_TLS_KIND

@@ -33,7 +33,7 @@ while read -ra flags; do
   ! nm -DC --defined-only "$work/calls.so" | grep sigwalk:: || fail "${flags[*]}: exports the above"
 done <<END
 -std=c++17 -O2 -fPIE -fno-exceptions -fno-rtti
--std=c++17 -Os -fPIC -fno-exceptions -fno-rtti
+-std=c++17 -Os -fPIC -fno-exceptions -fno-rtti -fstack-protector-strong
 -std=c++20 -O3 -fPIC
 -std=c++20 -O1 -fno-pic -fno-exceptions
 END

@@ -72,11 +72,13 @@ void check_page_above_stack(BadPage kind) {
         chain.run([&] {
           const std::uintptr_t page = address(stack.high());
           for (const std::uintptr_t link : {page, page + 64, /* Straddling: */ page - 8}) {
-            // The kernel's copy ignores keys, and finds a return address of 0.
-            const Stop stop = stop_at_link(chain, link);
-            CHECK(stop == Stop::unreadable ||
-                  (kind == BadPage::protection_key && stop == Stop::end_of_chain));
-            CHECK_THAT(stop_at_link(chain, link, Foreign::cache), ==, Stop::unreadable);
+            for (const Foreign foreign : {Foreign::copy, Foreign::cache}) {
+              // The kernel's copy ignores keys, and finds a return address of 0.
+              const bool is_copied = foreign == Foreign::copy || link < page;
+              const Stop stop = stop_at_link(chain, link, foreign);
+              CHECK(stop == Stop::unreadable ||
+                    (kind == BadPage::protection_key && is_copied && stop == Stop::end_of_chain));
+            }
             if (thread_stack()) {
               CHECK_THAT(stop_at_link(chain, link, Foreign::stop), ==, Stop::unknown_stack);
             }

@@ -30,6 +30,7 @@ SCENARIO(frames_of_a_mebibyte) {
 }
 
 SCENARIO(hundred_thousand_frames) {
+  if (is_thread_sanitized()) skip("ThreadSanitizer's own record of calls is not that deep");
   on_thread([] { check_chain(100'000, 200, Foreign::stop); }, {nullptr, 64 * kMiB});
 }
 

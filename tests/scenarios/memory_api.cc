@@ -102,6 +102,17 @@ SCENARIO(thread_stack_supplied_by_the_user) {
 #endif
 }
 
+SCENARIO(stack_is_not_recognised_from_two_matches) {
+  on_thread([] {
+    const Region block = map(4 * page_size());
+    auto* const descriptor = reinterpret_cast<std::uintptr_t*>(block.high() - page_size());
+    put_record(descriptor + 2, address(block.low), block.size);
+    CHECK_THAT(internal::search_for_stack_block(address(descriptor)).matches, ==, 1);
+    put_record(descriptor + 10, address(block.low), block.size);
+    CHECK_THAT(internal::find_stack_source(address(descriptor)), ==, internal::StackSource::none);
+  });
+}
+
 SCENARIO(main_stack_is_followed_as_it_grows) {
   const StackBounds first = *thread_stack();
   CHECK(first.low <= address(__builtin_frame_address(0)));

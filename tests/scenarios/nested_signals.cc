@@ -84,9 +84,11 @@ SCENARIO(handler_lacks_the_key_to_the_threads_stack) {
   static volatile bool handled = false;
   // Static, because the handler cannot read the stack. TLS stays outside the key.
   static const auto check = [] {
-    const Observed seen = observe(Foreign::copy, interrupted());
-    CHECK(current_probe() == Probe::process_vm_readv ? chain.is_in(seen)
-                                                     : seen.trace.stop == Stop::unreadable);
+    for (const Foreign foreign : {Foreign::copy, Foreign::cache}) {
+      const Observed seen = observe(foreign, interrupted());
+      CHECK(current_probe() == Probe::process_vm_readv ? chain.is_in(seen)
+                                                       : seen.trace.stop == Stop::unreadable);
+    }
     handled = true;
   };
   on_thread(
@@ -119,10 +121,10 @@ void check_overflow() {
   use_alternate_stack(map(kStackSize));
   Chain chain;
   const auto on_overflow = [&] {
-    for (int round = 0; round < 2; ++round) {
+    for (const Foreign foreign : {Foreign::stop, Foreign::copy, Foreign::stop}) {
       constexpr std::size_t kCapacity = 1 << 20;
       static void* pcs[kCapacity];
-      const Trace trace = unwind(interrupted(), pcs, kCapacity);
+      const Trace trace = unwind(interrupted(), pcs, kCapacity, {0, foreign});
       CHECK_THAT(trace.stop, ==, Stop::end_of_chain);
       CHECK_THAT(trace.depth, >, 1000);
       CHECK(chain.end_in(pcs, trace.depth) != 0);

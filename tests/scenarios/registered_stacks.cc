@@ -41,6 +41,22 @@ SCENARIO(fiber_trace_does_not_run_into_its_creator) {
   for (const Foreign foreign : kForeignModes) check(foreign);
 }
 
+SCENARIO(fiber_on_another_thread_does_not_run_into_its_creator) {
+  const Region lower{map(2 * kStackSize).low, kStackSize};
+  const auto check = [&] {
+    Chain creator;
+    Chain chain;
+    const auto fiber = [&] {
+      chain.run(
+          [&] { CHECK_THAT(stop_at_link(chain, creator.record(0)), ==, Stop::end_of_chain); });
+    };
+    creator.run([&] { on_thread([&] { on_fiber(lower, fiber); }); });
+  };
+  if (!is_emulated()) check();  // qemu-user puts other mappings close to the main stack.
+  const StackRegistration registration(lower.low, lower.size);
+  on_thread(check, {lower.high(), kStackSize});
+}
+
 SCENARIO(handler_on_an_alternate_stack_reaches_the_fiber) {
   for (const bool fiber_is_above : {false, true}) {
     const Region lower{map(2 * kStackSize).low, kStackSize};
@@ -63,11 +79,14 @@ SCENARIO(handler_on_an_alternate_stack_reaches_the_fiber) {
 SCENARIO(bad_link_on_a_registered_stack) {
   const Region stack = map(kStackSize);
   const StackRegistration registration(stack.low, stack.size);
+  spoil(stack.low, BadPage::no_access);
   Chain chain;
   on_fiber(stack, [&] {
     chain.run([&] {
-      CHECK_THAT(stop_at_link(chain, address(stack.high())), ==, Stop::unreadable);
+      CHECK_THAT(stop_at_link(chain, address(stack.high())), ==, Stop::end_of_chain);
       CHECK_THAT(stop_at_link(chain, address(stack.high() - 8)), ==, Stop::unreadable);
+      const Registers below{1, address(stack.low), address(stack.low)};
+      CHECK_THAT(observe(Foreign::copy, below).trace.stop, ==, Stop::unreadable);
       CHECK_THAT(stop_at_link(chain, address(stack.low)), ==, Stop::end_of_chain);
     });
   });

@@ -46,6 +46,61 @@ SCENARIO(forget_on_any_thread_drops_a_cached_page) {
   });
 }
 
+SCENARIO(forget_reaches_a_walk_that_starts_in_cached_memory) {
+  const Region page = map(page_size());
+  put_record(page.low, 0, 0x1234);
+  const Registers start{1, address(page.low), address(page.low)};
+  CHECK_THAT(observe(Foreign::cache, start).trace.depth, ==, 2);
+  spoil(page.low, BadPage::no_access);
+  forget(page.low, page.size);
+  CHECK_THAT(observe(Foreign::cache, start).trace.stop, ==, Stop::unreadable);
+}
+
+SCENARIO(page_cached_above_the_stack_is_not_taken_for_the_stack) {
+  const Region stack{map(kStackSize + page_size()).low, kStackSize};
+  on_thread(
+      [&] {
+        const Registers above{1, address(stack.high()), address(stack.high())};
+        observe(Foreign::cache, above);
+        Chain chain;
+        chain.run([&] {
+          expect_whole(chain, Foreign::copy);
+          spoil(stack.high(), BadPage::no_access);
+          CHECK_THAT(stop_at_link(chain, address(stack.high())), ==, Stop::unreadable);
+        });
+      },
+      stack);
+}
+
+// A walk is interrupted, at each instruction in turn, by a revocation, forget() and
+// a nested walk. Nothing that it had learnt by then may outlast it.
+SCENARIO(forget_is_not_undone_by_the_walk_that_it_interrupts) {
+  skip_if_sanitized("a sanitizer's own code cannot be interrupted");
+  on_thread([] {
+    const std::uintptr_t room = address(__builtin_alloca(3 * page_size()));
+    char* const page = reinterpret_cast<char*>(room / page_size() * page_size() + page_size());
+    Chain chain(2);
+    chain.run([&] {
+      observe(Foreign::copy);
+      for (int revoke_at = 1, steps = 1; steps >= revoke_at; revoke_at += 7) {
+        steps = 0;
+        CHECK(mprotect(page, page_size(), PROT_READ | PROT_WRITE) == 0);
+        forget(page, page_size());
+        void* pcs[2];
+        single_step([&] { unwind(pcs, 1); },
+                    [&] {
+                      if (++steps != revoke_at) return;
+                      spoil(page, BadPage::no_access);
+                      forget(page, page_size());
+                      observe(Foreign::cache, Registers{1, 4096, 4096});
+                    });
+        if (steps >= revoke_at)
+          CHECK_THAT(stop_at_link(chain, address(page)), ==, Stop::unreadable);
+      }
+    });
+  });
+}
+
 SCENARIO(default_walk_does_not_trust_what_a_caching_walk_learnt) {
   const Region page = map(page_size());
   put_record(page.low, 0, 0x1234);
@@ -75,6 +130,7 @@ void check_hole_in_own_stack(BadPage kind) {
       expect_frame_in(page, chain, Foreign::copy);
       spoil(page, kind);
       forget(page, page_size());
+      observe(Foreign::cache, Registers{1, 4096, 4096});  // Catches up without a look at the stack.
       CHECK_THAT(stop_at_link(chain, address(page)), ==, Stop::unreadable);
       expect_whole(chain, Foreign::copy);  // The frames beyond the hole are still found.
       pass();                              // Nothing may run into the hole.

@@ -42,6 +42,13 @@
 #define SIGWALK_INTERNAL_STATE SIGWALK_INTERNAL_HIDDEN
 #endif
 
+// -ftrivial-auto-var-init would fill a buffer by a lazily bound call to memset.
+#if __has_attribute(uninitialized)
+#define SIGWALK_INTERNAL_UNFILLED __attribute__((uninitialized))
+#else
+#define SIGWALK_INTERNAL_UNFILLED
+#endif
+
 #define SIGWALK_INTERNAL_LIKELY(condition) __builtin_expect(static_cast<bool>(condition), true)
 #define SIGWALK_INTERNAL_UNLIKELY(condition) __builtin_expect(static_cast<bool>(condition), false)
 

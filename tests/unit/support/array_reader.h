@@ -41,6 +41,7 @@ class ArrayReader {
 
   [[nodiscard]] const ArrayReader& view() const { return *this; }
   [[nodiscard]] Range stack_at(Address address) const { return memory_.stack_at(address); }
+  [[nodiscard]] bool is_registered(Address address) const { return !stack_at(address).empty(); }
   static void leave(Address) {}
   void enter(Address sp) { entered_.push_back(sp); }
 

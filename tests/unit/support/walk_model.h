@@ -65,7 +65,8 @@ inline ModelWalk model_walk(const ArrayMemory& memory, const Registers& start) {
     const Range stack = memory.stack_at(link);
     if (!record) {
       if (link < start.sp) return walk;
-    } else if (link < *record + 2 * kWordSize || !(stack.empty() || stack.contains(*record))) {
+    } else if (link < *record + 2 * kWordSize ||
+               !(stack.empty() ? memory.stack_at(*record).empty() : stack.contains(*record))) {
       std::vector<Address>& sps = walk.interrupted_sps;
       const auto sp = model_interrupted_sp(memory, *record, sps.empty() ? start.sp : sps.back());
       if (!sp || sps.size() == kMaxStackSwitches) return walk;

@@ -42,13 +42,13 @@ inline Registers registers_of(const ucontext_t& context) noexcept {
 // Taking `fp` puts this after the prologue.
 [[gnu::always_inline]] inline Address stack_pointer(Address fp) noexcept {
   Address sp;
-  asm volatile("movq %%rsp, %0" : "=r"(sp) : "r"(fp));
+  asm volatile("mov {%%rsp, %0|%0, rsp}" : "=r"(sp) : "r"(fp));
   return sp;
 }
 
 inline Address thread_pointer() noexcept {
   Address pointer;
-  asm volatile("movq %%fs:0, %0" : "=r"(pointer));
+  asm volatile("mov {%%fs:0, %0|%0, qword ptr fs:[0]}" : "=r"(pointer));
   return pointer;
 }
 
@@ -66,13 +66,13 @@ inline long system_call(long number, Address a = 0, Address b = 0, Address c = 0
 
 inline auto bound_getauxval() noexcept {
   Address (*function)(Address) noexcept;
-  asm("movq getauxval@GOTPCREL(%%rip), %0" : "=r"(function));
+  asm("mov {getauxval@GOTPCREL(%%rip), %0|%0, [rip + getauxval@GOTPCREL]}" : "=r"(function));
   return function;
 }
 
 inline auto bound_pthread_self() noexcept {
   Address (*function)() noexcept;
-  asm("movq pthread_self@GOTPCREL(%%rip), %0" : "=r"(function));
+  asm("mov {pthread_self@GOTPCREL(%%rip), %0|%0, [rip + pthread_self@GOTPCREL]}" : "=r"(function));
   return function;
 }
 
@@ -80,7 +80,8 @@ inline auto bound_pthread_self() noexcept {
 inline bool running_on_valgrind() noexcept {
   static constexpr Address kRequest[6] = {0x1001};
   Address answer = 0;
-  asm("rolq $3, %%rdi; rolq $13, %%rdi; rolq $61, %%rdi; rolq $51, %%rdi; xchgq %%rbx, %%rbx"
+  asm("rol {$3, %%rdi|rdi, 3}; rol {$13, %%rdi|rdi, 13}; rol {$61, %%rdi|rdi, 61};"
+      "rol {$51, %%rdi|rdi, 51}; xchg {%%rbx, %%rbx|rbx, rbx}"
       : "+d"(answer)
       : "a"(kRequest)
       : "cc");

@@ -25,7 +25,8 @@ class MainStack {
     if (high_.load() != 0) return true;
     const Address anchor = os::main_stack_anchor();
     if (anchor == 0) return false;
-    low_.store(page_floor(anchor));
+    Address unset = 0;
+    low_.compare_exchange_strong(unset, page_floor(anchor));
     high_.store(page_floor(anchor) + kPageSize);
     return true;
   }
@@ -54,9 +55,9 @@ class MainStack {
   }
 
  private:
-  // Only the main thread and its handlers write these. low_ is stored first, so
-  // a handler that sees high_ sees a low_ too. An interrupted store may raise
-  // low_ again, which loses knowledge and nothing else.
+  // low_ is set first, so a thread or handler that sees high_ sees a low_ too.
+  // Only the main thread lowers it. An interrupted store may raise it again,
+  // which loses knowledge and nothing else.
   std::atomic<Address> low_{0};
   std::atomic<Address> high_{0};
 };

@@ -10,6 +10,7 @@
 
 #include "sigwalk/internal/address.h"
 #include "sigwalk/internal/arch/arch.h"
+#include "sigwalk/internal/config.h"
 #include "sigwalk/internal/memory/load.h"
 #include "sigwalk/internal/memory/module_state.h"
 #include "sigwalk/internal/os/system_calls.h"
@@ -45,10 +46,11 @@ enum class Direction { up, down };
 // How many of `count` pages, from `first` on, can be copied; or kNoAnswer.
 [[gnu::noinline]] inline long copyable_pages(Address first, std::size_t count,
                                              Direction direction) noexcept {
-  os::Span pages[kProbeBatch];
-  char bytes[kProbeBatch];
+  SIGWALK_INTERNAL_UNFILLED os::Span pages[kProbeBatch];
+  SIGWALK_INTERNAL_UNFILLED char bytes[kProbeBatch];
   for (std::size_t i = 0; i < count; ++i) {
     pages[i] = {direction == Direction::up ? first + i * kPageSize : first - i * kPageSize, 1};
+    asm volatile("");  // Vectorised by Clang, this loop would take 2 KiB of stack.
   }
   return kernel_read(pages, count, {address_of(bytes), count});
 }

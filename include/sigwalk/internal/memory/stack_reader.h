@@ -40,10 +40,10 @@ class StackReader {
   // place. Call it once, at the start of a noinline function.
   [[gnu::always_inline]] static Address warm_end(Foreign foreign, Address own_sp,
                                                  Address sp) noexcept {
-    const PageBitmap* const pages = pages_if_known();
-    if (SIGWALK_INTERNAL_LIKELY(pages != nullptr && own_sp <= sp && is_current(*pages))) {
-      // The kept run is part of the thread's own stack.
-      const Address end = pages->run_end(own_sp);
+    const Thread thread = own_thread_if_known(own_sp);
+    if (SIGWALK_INTERNAL_LIKELY(thread.pages != nullptr && own_sp <= sp &&
+                                is_current(*thread.pages))) {
+      const Address end = lesser(thread.pages->run_end(own_sp), thread.stack.high);
       if (SIGWALK_INTERNAL_LIKELY(end != 0)) return end;
     }
     return warm_end_elsewhere(foreign, own_sp, sp);
@@ -56,7 +56,8 @@ class StackReader {
     const LiveStack stack = live_part(current_thread(), sp);
     // Junk may point into a fiber that another thread is about to unmap.
     if (stack.is_registered && foreign_ == Foreign::copy) return;
-    if (!stack.range.empty() && can_load(sp)) live_ = stack;
+    sp_was_refused_ = stack.range.empty() || !can_load(sp);
+    if (!sp_was_refused_) live_ = stack;
   }
 
   [[nodiscard]] const View& view() const noexcept { return view_; }
@@ -65,6 +66,11 @@ class StackReader {
   [[gnu::noinline]] std::optional<Stop> reach(Address address, std::size_t size) noexcept {
     view_ = {};
     if (!Range{kPageSize, arch::kAddressLimit}.contains(address, size)) return Stop::unreadable;
+    // After an overflow the frames are fine, though the sp is in the guard.
+    if (sp_was_refused_) {
+      enter(address);
+      sp_was_refused_ = false;
+    }
     const bool is_live = live_.range.contains(address, size);
     if (!is_live && foreign_ == Foreign::stop) return Stop::unknown_stack;
 
@@ -72,15 +78,18 @@ class StackReader {
     const Address limit = is_live ? live_.range.high : foreign_limit(thread, address);
     const Range needed{address, address + size};
     bool reached = true;
+    // The bitmap may know the thread's stack from when the thread had its key.
+    const bool may_cache = foreign_ == Foreign::cache && !thread.stack.contains(address);
     // Memcheck would report loads of unset words, but takes a copy as set.
-    if ((!is_live && foreign_ != Foreign::cache) || arch::running_on_valgrind()) {
+    if (!(is_live || may_cache) || arch::running_on_valgrind()) {
       reached = copy(needed, ChainEnds::likely_end(address, limit));
     } else if (is_live && live_.is_registered) {
       view_ = View(live_.range);
     } else {
       // Foreign neighbours are not probed ahead: no one would forget() them.
       reached = verify(thread, needed, limit, is_live ? limit : needed.high);
-      if (is_live) thread.pages->keep_run(live_.range);
+      // A visitor may have moved this walk to another thread.
+      if (is_live && thread.stack.contains(address)) thread.pages->keep_run(live_.range);
     }
     return reached ? std::optional<Stop>() : Stop::unreadable;
   }
@@ -104,10 +113,15 @@ class StackReader {
       return registered;
     }
     const Thread thread = current_thread();
-    if (thread.source == StackSource::main_thread && main_stack.within_reach(address)) {
-      return {address - lesser(address, MainStack::kReach), thread.stack.high};
+    if (thread.source != StackSource::main_thread && thread.stack.contains(address)) {
+      return thread.stack;
     }
-    return thread.stack.contains(address) ? thread.stack : Range{};
+    if (!main_stack.find_top() || !main_stack.within_reach(address)) return {};
+    return {address - lesser(address, MainStack::kReach), main_stack.bounds().high};
+  }
+
+  static bool is_registered(Address address) noexcept {
+    return !registered_stack_at(address).empty();
   }
 
  private:
@@ -186,6 +200,7 @@ class StackReader {
   View view_;
   LiveStack live_;
   Foreign foreign_;
+  bool sp_was_refused_ = false;
   CopyWindow window_;
 };
 

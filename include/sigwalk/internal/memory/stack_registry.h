@@ -59,7 +59,8 @@ class StackRegistry {
     entry->high.store(stack.high, kRelease);
     entry->next.store(head.load(kAcquire), kRelease);
     const int scale = scale_of(stack);
-    if (population_[scale]++ == 0) scales_.fetch_or(std::uint64_t{1} << scale, kRelease);
+    ++population_[scale];
+    scales_.fetch_or(std::uint64_t{1} << scale, kRelease);
     head.store(entry, kRelease);
     return entry;
   }
@@ -148,7 +149,7 @@ class StackRegistry {
     return entry;
   }
 
-  std::atomic<std::uint64_t> scales_{0};  // Bit k: population_[k] is not 0.
+  std::atomic<std::uint64_t> scales_{0};  // Bit k is set while population_[k] is not 0.
   std::atomic<std::uint64_t> removals_[kStripes] = {};
   std::atomic<Entry*> heads_[kBuckets] = {};
 

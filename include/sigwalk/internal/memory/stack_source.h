@@ -9,6 +9,8 @@
 
 #include "sigwalk/internal/address.h"
 #include "sigwalk/internal/arch/arch.h"
+#include "sigwalk/internal/config.h"
+#include "sigwalk/internal/memory/copy_window.h"
 #include "sigwalk/internal/memory/load.h"
 #include "sigwalk/internal/memory/main_stack.h"
 #include "sigwalk/internal/memory/probe.h"
@@ -27,28 +29,37 @@ constexpr bool is_in_descriptor(StackSource source) noexcept {
   return static_cast<std::uint16_t>(source) > static_cast<std::uint16_t>(StackSource::main_thread);
 }
 
-[[gnu::noinline]] inline StackSource find_stack_source() noexcept {
-  constexpr std::size_t kPieceWords = 64;
-  constexpr std::size_t kStride = (kPieceWords - os::kGuardSizeWord) * kWordSize;
-  const Address descriptor = os::thread_descriptor();
-
+struct StackBlockSearch {
   std::size_t matches = 0;
-  Address match = 0;
-  for (std::size_t offset = 0; offset < os::kDescriptorSearchSize; offset += kStride) {
-    Address words[kPieceWords];
-    const std::size_t size = lesser(sizeof words, os::kDescriptorSearchSize - offset);
-    const std::size_t count = copy_memory(descriptor + offset, words, size, size) / kWordSize;
+  Address last_match = 0;
+};
+
+[[gnu::noinline]] inline StackBlockSearch search_for_stack_block(Address descriptor) noexcept {
+  SIGWALK_INTERNAL_UNFILLED CopyWindow window;
+  const CopyWindow::Buffer buffer = window.buffer();
+  const auto* const words = static_cast<const Address*>(buffer.data);
+  const std::size_t stride = buffer.size - os::kGuardSizeWord * kWordSize;
+
+  StackBlockSearch search;
+  for (std::size_t offset = 0; offset < os::kDescriptorSearchSize; offset += stride) {
+    const std::size_t size = lesser(buffer.size, os::kDescriptorSearchSize - offset);
+    const std::size_t count = copy_memory(descriptor + offset, buffer.data, size, size) / kWordSize;
     for (std::size_t i = 0; i + os::kGuardSizeWord < count; ++i) {
       // NOLINTNEXTLINE(clang-analyzer-core.CallAndMessage): the kernel wrote it.
       const Address base = arch::strip_tag(words[i]);
       if (os::describes_stack_block(descriptor, base, words[i + 1],
                                     words[i + os::kGuardSizeWord]) &&
           can_load(base + words[i + 1] - 1)) {
-        ++matches;
-        match = descriptor + offset + i * kWordSize;
+        search = {search.matches + 1, descriptor + offset + i * kWordSize};
       }
     }
   }
+  return search;
+}
+
+[[gnu::noinline]] inline StackSource find_stack_source(
+    Address descriptor = os::thread_descriptor()) noexcept {
+  const auto [matches, match] = search_for_stack_block(descriptor);
   if (matches == 1) return static_cast<StackSource>(match - arch::thread_pointer());
 
   // The ids are also equal after a fork from a thread, hence the search first.

@@ -2,8 +2,8 @@
 // pointer. Dynamic TLS and pthread keys both allocate on first use.
 //
 // No one tells the table that a thread has ended, so a new thread may evict any
-// other, even in mid-walk. That is safe because a slot holds no bounds, only
-// facts about pages that are as true for one thread as for another.
+// other, even in mid-walk. That is safe because bounds never come from a slot. What
+// it says of pages is believed only inside the stack of the live descriptor.
 
 #ifndef SIGWALK_INTERNAL_MEMORY_TABLE_TLS_H_
 #define SIGWALK_INTERNAL_MEMORY_TABLE_TLS_H_
@@ -107,8 +107,10 @@ class ThreadTable {
 // Only the pages that threads touch take up memory.
 inline ZeroFilled<ThreadTable<512, 8>> thread_table;
 
-[[gnu::always_inline]] inline const PageBitmap* pages_if_known() noexcept {
-  return thread_table->current_if_known().pages;
+// As in static_tls.h, but an evicted thread may have left a run of its stack here.
+[[gnu::always_inline]] inline Thread own_thread_if_known(Address own_sp) noexcept {
+  const Thread thread = thread_table->current_if_known();
+  return SIGWALK_INTERNAL_LIKELY(thread.stack.contains(own_sp)) ? thread : Thread{};
 }
 
 [[gnu::always_inline]] inline Thread current_thread() noexcept { return thread_table->current(); }

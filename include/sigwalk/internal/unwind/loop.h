@@ -5,6 +5,7 @@
 //   view()                  what can be read now; see View in memory/load.h
 //   reach(address, size)    moves the view there, or returns the Stop that prevents it
 //   stack_at(address)       the extent of the known stack there, if any
+//   is_registered(address)  whether a user has said where the stack there ends
 //   enter(sp)               says that the walk goes on from an interrupted sp
 //   leave(sp)               says that the chain ends at the frame with this sp
 //

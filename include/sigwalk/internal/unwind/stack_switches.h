@@ -59,7 +59,8 @@ class StackSwitches {
     const Address record = sp - kRecordSize;
     if (link >= sp) {
       const Range destination = reader.stack_at(link);
-      if (destination.empty() || destination.contains(record)) return true;
+      if (destination.empty() ? !reader.is_registered(record) : destination.contains(record))
+        return true;
     }
     const Address interrupted_sp = sp_saved_by_signal(record, link, reader);
     return interrupted_sp != 0 && move_to(interrupted_sp, reader);

@@ -19,7 +19,7 @@ template <class Step, class Sink>
 [[gnu::noinline]] Trace finish_walk(const Registers& frame, Address first_sp, Address own_sp,
                                     Foreign foreign, Step step, Sink sink,
                                     std::size_t depth) noexcept {
-  StackReader reader(foreign, own_sp);
+  SIGWALK_INTERNAL_UNFILLED StackReader reader(foreign, own_sp);
   reader.enter(first_sp);
   return run_carefully(frame, first_sp, reader, step, sink, depth);
 }
