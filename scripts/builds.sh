@@ -2,7 +2,7 @@
 # The CMake builds, each in a folder of its own under build/.
 
 build_packages=(g++ cmake ninja-build)
-mapfile -t test_packages < <(cat tests/packages.txt tests/*/packages.txt 2>/dev/null)
+mapfile -t test_packages < <(cat tests/packages.txt tests/*/packages.txt)
 variants=(native clang asan tsan valgrind aarch64 musl musl-static static)
 
 # configure NAME [CMAKE_FLAG...]

@@ -1,0 +1,30 @@
+#ifndef SIGWALK_LIB_SAMPLER_COUNTERS_H_
+#define SIGWALK_LIB_SAMPLER_COUNTERS_H_
+
+#include <atomic>
+#include <cstdint>
+
+#include "sigwalk/sampler.h"
+
+#pragma GCC visibility push(hidden)
+namespace sigwalk::internal {
+
+// They only count, in threads and in handlers, and order nothing.
+struct Counters {
+  std::atomic<std::uint64_t> samples{0};
+  std::atomic<std::uint64_t> dropped{0};
+  std::atomic<std::int64_t> dropped_nanoseconds{0};
+  std::atomic<std::uint64_t> threads{0};
+  std::atomic<std::uint64_t> threads_on_timer{0};
+  std::atomic<std::uint64_t> threads_missed{0};
+
+  [[nodiscard]] SamplerStats stats() const {
+    return {samples, dropped,          std::chrono::nanoseconds(dropped_nanoseconds),
+            threads, threads_on_timer, threads_missed};
+  }
+};
+
+}  // namespace sigwalk::internal
+#pragma GCC visibility pop
+
+#endif  // SIGWALK_LIB_SAMPLER_COUNTERS_H_

@@ -1,0 +1,157 @@
+#include "lib/sampler/covered_threads.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "lib/out_of_memory.h"
+#include "lib/signals/thread_list.h"
+#include "sigwalk/internal/os/system_calls.h"
+
+namespace sigwalk::internal {
+namespace {
+
+bool is_task_clock(const PerfEvent& event) {
+  return event.type == PerfEvent().type && event.config == PerfEvent().config;
+}
+
+}  // namespace
+
+std::error_code CoveredThreads::open_perf(PerfSource& perf, pid_t tid) const {
+  PerfEvent event = options_.event;
+  if (event.period == 0) event.period = static_cast<std::uint64_t>(options_.period.count());
+  return perf.open(event, tid, options_.signal);
+}
+
+std::error_code CoveredThreads::settle_source() {
+  if (source_ != SampleSource::perf) return {};
+  PerfSource trial;
+  const std::error_code error = open_perf(trial, static_cast<pid_t>(os::thread_id()));
+  trial.close();
+  if (!error || !is_task_clock(options_.event)) return error;
+  source_ = SampleSource::cpu_timer;
+  return {};
+}
+
+ThreadSlot* CoveredThreads::slot_of(pid_t tid) const {
+  const auto known = known_.find(tid);
+  return known != known_.end() ? known->second : nullptr;
+}
+
+std::vector<pid_t> CoveredThreads::tids() const {
+  std::vector<pid_t> covered;
+  for (const auto& [tid, slot] : known_) {
+    if (slot != nullptr) covered.push_back(tid);
+  }
+  return covered;
+}
+
+// It stays in free_ until it is in use, so that a failed allocation loses nothing.
+ThreadSlot& CoveredThreads::free_slot() {
+  if (free_.empty()) {
+    if (free_.capacity() <= slots_.size()) free_.reserve(2 * slots_.size() + 1);
+    free_.push_back(&slots_.emplace_back());
+    free_.back()->number = static_cast<int>(slots_.size() - 1);
+  }
+  ThreadSlot& slot = *free_.back();
+  slot.pcs.resize(options_.max_depth);
+  if (options_.runtime.add_frames != nullptr) slot.runtime_frames.resize(options_.max_depth);
+  by_number_.set(slot.number, &slot);
+  return slot;
+}
+
+// The task clock does not fire in the kernel, so a slower timer backs it up there.
+std::error_code CoveredThreads::open_sources(ThreadSlot& slot, pid_t tid) {
+  if (source_ == SampleSource::handshake) return {};
+  if (source_ == SampleSource::perf) {
+    const std::error_code error = open_perf(slot.perf, tid);
+    bool is_listed = false;
+    if (!error)
+      catch_out_of_memory([&] { is_listed = by_descriptor_.set(slot.perf.descriptor(), &slot); });
+    if (!is_listed) slot.perf.close();
+    if (!is_task_clock(options_.event)) {
+      return is_listed || error ? error : std::make_error_code(std::errc::not_enough_memory);
+    }
+  }
+  const clockid_t clock = source_ == SampleSource::wall_clock ? CLOCK_MONOTONIC : cpu_clock_of(tid);
+  const std::error_code error = slot.timer.open(clock, tid, options_.signal, slot.number);
+  return slot.perf.descriptor() >= 0 ? std::error_code() : error;
+}
+
+std::error_code CoveredThreads::add(pid_t tid, Since since) {
+  ThreadSlot*& entry = known_[tid];
+  if (entry != nullptr) return {};
+  ThreadSlot& slot = free_slot();
+  if (const std::error_code error = open_sources(slot, tid)) {
+    if (thread_exists(tid)) ++counters_.threads_missed;
+    return error;
+  }
+  free_.pop_back();
+  entry = &slot;
+
+  const bool has_perf = slot.perf.descriptor() >= 0;
+  ++counters_.threads;
+  if (options_.source == SampleSource::perf && !has_perf) ++counters_.threads_on_timer;
+  slot.sampled_until = source_ == SampleSource::wall_clock ? now()
+                       : since == Since::now               ? read_clock(cpu_clock_of(tid))
+                                                           : nanoseconds(0);
+  slot.thread_pointer = 0;
+  slot.descriptor = slot.perf.descriptor();
+  slot.timer_id = slot.timer.id();
+  slot.tid = tid;
+  slot.perf.enable();
+  slot.timer.enable(has_perf
+                        ? 4 * std::max<nanoseconds>(options_.period, std::chrono::milliseconds(1))
+                        : options_.period);
+  return {};
+}
+
+void CoveredThreads::release(ThreadSlot* slot) {
+  if (slot == nullptr) return;
+  slot->tid = 0;
+  slot->perf.close();
+  slot->timer.close();
+  free_.push_back(slot);  // free_slot() has made room.
+}
+
+void CoveredThreads::leave_out(pid_t tid) { release(std::exchange(known_[tid], nullptr)); }
+
+void CoveredThreads::remove_exited(const std::vector<pid_t>& listed) {
+  for (auto known = known_.begin(); known != known_.end();) {
+    if (std::binary_search(listed.begin(), listed.end(), known->first) ||
+        thread_exists(known->first)) {
+      ++known;
+    } else {
+      release(known->second);
+      known = known_.erase(known);
+    }
+  }
+}
+
+void CoveredThreads::remove_all() {
+  for (const auto& [tid, slot] : known_) release(slot);
+  known_.clear();
+}
+
+void CoveredThreads::close_in_child() {
+  for (ThreadSlot& slot : slots_) slot.perf.close_in_child();
+}
+
+ThreadSlot* CoveredThreads::slot_for(const siginfo_t& info) const noexcept {
+  const bool is_from_timer = info.si_code == SI_TIMER;
+  if (!is_from_timer && info.si_code != POLL_IN) return nullptr;
+  ThreadSlot* const slot =
+      is_from_timer ? by_number_.find(info.si_value.sival_int) : by_descriptor_.find(info.si_fd);
+  const pid_t tid = slot != nullptr ? slot->tid.load() : 0;
+  if (tid == 0 ||
+      (is_from_timer ? slot->timer_id != info.si_timerid : slot->descriptor != info.si_fd)) {
+    return nullptr;
+  }
+  // A signal that was blocked for long may name what is another thread's by now.
+  if (slot->thread_pointer != arch::thread_pointer()) {
+    if (tid != os::thread_id()) return nullptr;
+    slot->thread_pointer = arch::thread_pointer();
+  }
+  return slot;
+}
+
+}  // namespace sigwalk::internal

@@ -1,0 +1,157 @@
+#include "sigwalk/sampler.h"
+
+#include <unistd.h>
+
+#include <memory>
+#include <utility>
+
+#include "lib/out_of_memory.h"
+#include "lib/sampler/run.h"
+#include "lib/signals/errors.h"
+
+namespace sigwalk {
+namespace internal {
+namespace {
+
+// Guarded by the library's mutex.
+struct State {
+  pid_t process = getpid();
+  std::shared_ptr<Run> run;
+  std::shared_ptr<SampleRing> ring;
+  std::shared_ptr<Counters> counters = std::make_shared<Counters>();
+  SampleSource source = SampleSource::perf;
+};
+
+// Null before the first start(). The process id is checked since _Fork runs no handlers.
+State* state_in(void*& pointer) {
+  auto* const state = static_cast<State*>(pointer);
+  if (state == nullptr || state->process == getpid()) return state;
+  if (state->run) state->run->abandon_in_child();
+  delete state;
+  pointer = nullptr;
+  return nullptr;
+}
+
+std::error_code check(const SamplerOptions& options) {
+  const bool is_clock = options.event.type == PerfEvent().type && options.event.config <= 1;
+  const auto is_valid = [](nanoseconds period) {
+    return std::chrono::microseconds(50) <= period && period <= std::chrono::hours(1);
+  };
+  if (!is_valid(options.period) ||
+      (is_clock && options.event.period != 0 && !is_valid(nanoseconds(options.event.period)))) {
+    return make_error(Error::bad_period);
+  }
+  if (options.max_depth == 0 || options.max_depth > kMaxDepth) return make_error(Error::bad_depth);
+  if (options.buffer_bytes < kPageSize || options.buffer_bytes > std::size_t{1} << 40) {
+    return make_error(Error::bad_buffer_size);
+  }
+  if (options.source < SampleSource::perf || options.source > SampleSource::handshake) {
+    return make_error(Error::bad_source);
+  }
+  return check_signal(options.signal);
+}
+
+std::error_code begin(State& state, const std::shared_ptr<Run>& run,
+                      const SamplerOptions& options) {
+  if (state.run) return make_error(Error::already_started);
+  std::shared_ptr<SampleRing> ring = state.ring;
+  if (options.on_sample == nullptr && (!ring || ring->is_empty())) {
+    ring = std::make_shared<SampleRing>(options.buffer_bytes);
+    if (!ring->has_memory()) return std::make_error_code(std::errc::not_enough_memory);
+  }
+  if (const std::error_code error = run->begin(ring, state.counters)) return error;
+  state.ring = std::move(ring);
+  state.source = run->source();
+  state.run = run;
+  return {};
+}
+
+// Runs `work`, which returns an error and may run out of memory.
+template <class Work>
+std::error_code attempt(Work work) {
+  std::error_code error;
+  const std::error_code no_memory = catch_out_of_memory([&] { error = work(); });
+  return no_memory ? no_memory : error;
+}
+
+}  // namespace
+}  // namespace internal
+
+using internal::attempt;
+using internal::Error;
+using internal::lock_library;
+using internal::State;
+using internal::state_in;
+
+Sampler::~Sampler() {
+  stop();
+  const auto lock = lock_library();
+  delete state_in(state_);
+  state_ = nullptr;
+}
+
+std::error_code Sampler::start(const SamplerOptions& options,
+                               internal::ModuleHooks hooks) noexcept {
+  if (const std::error_code error = internal::check(options)) return error;
+  std::shared_ptr<internal::Run> run;
+  const std::error_code failure = attempt([&] {
+    run = std::make_shared<internal::Run>(options, hooks);
+    if (const std::error_code error = run->load_tables()) return error;
+    const auto lock = lock_library();
+    if (state_in(state_) == nullptr) state_ = new State;
+    return internal::begin(*state_in(state_), run, options);
+  });
+  if (failure && run) run->finish();
+  return failure;
+}
+
+void Sampler::stop() noexcept {
+  auto lock = lock_library();
+  State* const state = state_in(state_);
+  const std::shared_ptr<internal::Run> run = state != nullptr ? std::move(state->run) : nullptr;
+  lock.unlock();
+  if (run) run->finish();
+}
+
+std::size_t Sampler::drain_erased(internal::Callback<Sample> consume) {
+  auto lock = lock_library();
+  const State* const state = state_in(state_);
+  const std::shared_ptr<internal::SampleRing> ring = state != nullptr ? state->ring : nullptr;
+  lock.unlock();
+  return ring ? ring->drain(consume) : 0;
+}
+
+std::error_code Sampler::add_this_thread() noexcept {
+  const auto lock = lock_library();
+  const State* const state = state_in(state_);
+  if (state == nullptr || !state->run) return make_error(Error::not_started);
+  return attempt([&] { return state->run->add_this_thread(); });
+}
+
+void Sampler::remove_this_thread() noexcept {
+  const auto lock = lock_library();
+  const State* const state = state_in(state_);
+  if (state != nullptr && state->run)
+    internal::catch_out_of_memory([&] { state->run->remove_this_thread(); });
+}
+
+std::error_code Sampler::sample_threads() noexcept {
+  auto lock = lock_library();
+  const State* const state = state_in(state_);
+  const std::shared_ptr<internal::Run> run = state != nullptr ? state->run : nullptr;
+  lock.unlock();
+  return run ? attempt([&] { return run->sample_threads(); }) : make_error(Error::not_started);
+}
+
+SampleSource Sampler::source() const noexcept {
+  const auto lock = lock_library();
+  return state_ != nullptr ? static_cast<const State*>(state_)->source : SampleSource::perf;
+}
+
+SamplerStats Sampler::stats() const noexcept {
+  const auto lock = lock_library();
+  const auto* const state = static_cast<const State*>(state_);
+  return state != nullptr && state->process == getpid() ? state->counters->stats() : SamplerStats();
+}
+
+}  // namespace sigwalk

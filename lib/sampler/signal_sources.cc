@@ -1,0 +1,92 @@
+#include "lib/sampler/signal_sources.h"
+
+#include <fcntl.h>
+#include <linux/perf_event.h>
+#include <sys/ioctl.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <csignal>
+
+#include "lib/signals/descriptors.h"
+#include "lib/signals/errors.h"
+#include "lib/signals/waiting.h"
+
+namespace sigwalk::internal {
+
+std::error_code PerfSource::open(const PerfEvent& event, pid_t tid, int signal) {
+  perf_event_attr attributes{};
+  attributes.size = sizeof attributes;
+  attributes.type = event.type;
+  attributes.config = event.config;
+  attributes.sample_period = event.period;
+  attributes.disabled = 1;
+  attributes.exclude_kernel = 1;
+  attributes.exclude_hv = 1;
+  const int descriptor = move_out_of_the_way(static_cast<int>(
+      syscall(SYS_perf_event_open, &attributes, tid, -1, -1, PERF_FLAG_FD_CLOEXEC)));
+  if (descriptor < 0) return last_system_error();
+
+  const f_owner_ex owner{F_OWNER_TID, tid};
+  if (ioctl(descriptor, PERF_EVENT_IOC_ID, &id_) != 0 ||
+      fcntl(descriptor, F_SETOWN_EX, &owner) != 0 || fcntl(descriptor, F_SETSIG, signal) != 0 ||
+      fcntl(descriptor, F_SETFL, O_ASYNC) != 0) {
+    const std::error_code error = last_system_error();
+    ::close(descriptor);
+    return error;
+  }
+  descriptor_ = descriptor;
+  return {};
+}
+
+void PerfSource::enable() const {
+  if (descriptor_ >= 0) ioctl(descriptor_, PERF_EVENT_IOC_ENABLE, 0);
+}
+
+bool PerfSource::is_still_ours() const {
+  std::uint64_t id = 0;
+  return descriptor_ >= 0 && ioctl(descriptor_, PERF_EVENT_IOC_ID, &id) == 0 && id == id_;
+}
+
+// Closing is not enough while a child that has yet to exec holds a copy.
+void PerfSource::close() {
+  if (is_still_ours()) {
+    ioctl(descriptor_, PERF_EVENT_IOC_DISABLE, 0);
+    fcntl(descriptor_, F_SETFL, 0);
+    ::close(descriptor_);
+  }
+  descriptor_ = -1;
+}
+
+void PerfSource::close_in_child() {
+  if (is_still_ours()) ::close(descriptor_);
+  descriptor_ = -1;
+}
+
+// By system call: libc's timer_t hides the id that signals carry.
+std::error_code TimerSource::open(clockid_t clock, pid_t tid, int signal, int value) {
+  struct {
+    sigval value;
+    int signal;
+    int notify;
+    int tid[12];
+  } event{{}, signal, SIGEV_THREAD_ID, {tid}};
+  static_assert(sizeof event == sizeof(sigevent));
+  event.value.sival_int = value;
+  int id = -1;
+  if (syscall(SYS_timer_create, clock, &event, &id) != 0) return last_system_error();
+  id_ = id;
+  return {};
+}
+
+void TimerSource::enable(std::chrono::nanoseconds period) const {
+  const itimerspec times{to_timespec(period), to_timespec(period)};
+  if (id_ >= 0) syscall(SYS_timer_settime, id_, 0, &times, nullptr);
+}
+
+void TimerSource::close() {
+  if (id_ >= 0) syscall(SYS_timer_delete, id_);
+  id_ = -1;
+}
+
+}  // namespace sigwalk::internal
