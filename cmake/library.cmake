@@ -13,7 +13,7 @@ target_link_libraries(sigwalk PUBLIC sigwalk_core pthread)
 
 add_library(sigwalk_shared SHARED $<TARGET_OBJECTS:sigwalk_objects>)
 add_library(sigwalk::shared ALIAS sigwalk_shared)
-target_link_libraries(sigwalk_shared PUBLIC sigwalk_core PRIVATE pthread)
+target_link_libraries(sigwalk_shared PUBLIC sigwalk_core INTERFACE -Wl,-z,now PRIVATE pthread)
 # Handlers call into it, so nothing in it may bind lazily, and it is never unloaded.
 target_link_options(sigwalk_shared PRIVATE
   LINKER:-z,now,-z,nodelete,--version-script=${PROJECT_SOURCE_DIR}/lib/exports.map)

@@ -3,6 +3,7 @@
 
 build_packages=(g++ cmake ninja-build)
 mapfile -t test_packages < <(cat tests/packages.txt tests/*/packages.txt)
+mapfile -t tool_packages <tools/packages.txt
 variants=(native clang asan tsan valgrind aarch64 musl musl-static static)
 
 # configure NAME [CMAKE_FLAG...]
@@ -41,9 +42,13 @@ fetch_arm64_libraries() {
 
 build_variant() {
   local packages=("${build_packages[@]}" "${test_packages[@]}") flags=(-DSIGWALK_DEVELOP=tests)
-  local clang=(-DCMAKE_CXX_COMPILER=clang++) unusual=(-DSIGWALK_TEST_AS_USER=OFF)
+  local clang=(-DCMAKE_C_COMPILER=clang -DCMAKE_CXX_COMPILER=clang++) unusual=(-DSIGWALK_TEST_AS_USER=OFF)
   local scenarios_only=("${unusual[@]}" -DSIGWALK_TEST_WITH_RUNTIME=OFF)
   case $1 in
+    native)
+      packages+=("${tool_packages[@]}")
+      flags+=(-DSIGWALK_BUILD_TOOL=ON)
+      ;;
     clang)
       packages+=(clang)
       flags+=("${clang[@]}" -DCMAKE_CXX_STANDARD=20 -DSIGWALK_OPTIMIZE='-O2;-march=native')

@@ -3,7 +3,7 @@
 
 mapfile -t bench_packages <bench/packages.txt
 # shellcheck disable=SC2154 # From builds.sh.
-need "${build_packages[@]}" "${test_packages[@]}" "${bench_packages[@]}" \
+need "${build_packages[@]}" "${test_packages[@]}" "${tool_packages[@]}" "${bench_packages[@]}" \
   clang clang-format clang-tidy libclang-rt-dev shellcheck flake8 mypy
 
 sources() {
@@ -22,7 +22,8 @@ sources -name '*.py' | xargs /usr/bin/mypy --strict --cache-dir build/mypy
 
 # Clang's own warnings come along, as errors, for the benchmark and fuzzers too.
 echo "== clang-tidy"
-CI=true configure lint -DCMAKE_CXX_COMPILER=clang++ -DSIGWALK_DEVELOP='tests;bench;fuzz'
+CI=true configure lint -DCMAKE_C_COMPILER=clang -DCMAKE_CXX_COMPILER=clang++ -DSIGWALK_BUILD_TOOL=ON \
+  -DSIGWALK_DEVELOP='tests;bench;fuzz'
 # A file that is built several ways is checked in one of them.
 /usr/bin/python3 - build/lint/compile_commands.json <<'END'
 import json, pathlib, sys

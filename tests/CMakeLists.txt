@@ -6,6 +6,9 @@ option(SIGWALK_TEST_AS_USER "Build the examples and the tests that need a plain 
 
 link_libraries(sigwalk::core Threads::Threads ${CMAKE_DL_LIBS})
 add_link_options(LINKER:-z,lazy)
+if(SIGWALK_TEST_AS_USER)
+  enable_language(C)
+endif()
 
 add_library(walker MODULE modules/walker.cc)
 add_library(shared_walker MODULE modules/walker.cc)
@@ -58,7 +61,7 @@ if(SIGWALK_TEST_AS_USER)
   foreach(source IN LISTS examples)
     get_filename_component(name ${source} NAME_WE)
     add_executable(${name} ${source})
-    target_link_libraries(${name} sigwalk::sigwalk boost_context -rdynamic)
+    target_link_libraries(${name} sigwalk::sigwalk boost_context gc -rdynamic)
     add_test(NAME example_${name} COMMAND ${name})
   endforeach()
 endif()

@@ -1,0 +1,263 @@
+/* sigwalk for C99. Link with `pkg-config --libs sigwalk`.
+ *
+ *   void on_sample(int signal, siginfo_t* info, void* context) {
+ *     void* pcs[64];
+ *     sigwalk_trace trace = sigwalk_unwind_context(context, pcs, 64, NULL);
+ *     record(pcs, trace.depth);
+ *   }
+ *
+ * Each function does what its C++ namesake does, with the same promises.
+ *
+ * A struct that begins with `size` may grow. Zero it and set `size`, as in
+ * `sigwalk_options options = {.size = sizeof options};`. A field that is 0, and a
+ * null pointer to options, mean the default.
+ *
+ * A function that returns int returns 0 or an errno value, EINVAL for a null handle.
+ * A `context` is a ucontext_t, and an `info` is a siginfo_t. */
+
+#ifndef SIGWALK_C_API_H_
+#define SIGWALK_C_API_H_
+
+/* NOLINTBEGIN(modernize-*, readability-identifier-naming): this is C. */
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+#include <sys/types.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+#pragma GCC visibility push(default)
+
+/* Handles. A create function returns null if memory has run out, and a destroy
+ * function accepts null. None of these is for signal handlers. */
+
+typedef struct sigwalk_tables sigwalk_tables;
+typedef struct sigwalk_registration sigwalk_registration;
+typedef struct sigwalk_sampler sigwalk_sampler;
+typedef struct sigwalk_handshake sigwalk_handshake;
+
+/* Unwinding. All of it is async-signal-safe. */
+
+typedef enum sigwalk_stop {
+  SIGWALK_STOP_ROOT,
+  SIGWALK_STOP_END_OF_CHAIN,
+  SIGWALK_STOP_UNREADABLE,
+  SIGWALK_STOP_UNKNOWN_STACK,
+  SIGWALK_STOP_BUFFER_FULL,
+  SIGWALK_STOP_VISITOR
+} sigwalk_stop;
+
+enum { SIGWALK_FOREIGN_COPY, SIGWALK_FOREIGN_CACHE, SIGWALK_FOREIGN_STOP };
+
+typedef struct sigwalk_options {
+  size_t size;
+  const sigwalk_tables* tables; /* If null, frame pointers alone. */
+  size_t skip;
+  int foreign; /* An unknown value is SIGWALK_FOREIGN_COPY. */
+} sigwalk_options;
+
+typedef struct sigwalk_trace {
+  size_t depth;
+  sigwalk_stop stop;
+} sigwalk_trace;
+
+typedef struct sigwalk_registers {
+  uintptr_t pc, sp, fp, lr;
+  bool pc_is_return_address;
+} sigwalk_registers;
+
+typedef struct sigwalk_frame {
+  void* pc;
+  uintptr_t frame_address;
+  bool pc_is_return_address;
+} sigwalk_frame;
+
+/* Returns false to end the walk. */
+typedef bool (*sigwalk_visitor)(void* data, const sigwalk_frame* frame);
+
+/* A null context or registers gives an empty trace, as does a null visitor. */
+sigwalk_trace sigwalk_unwind(void** pcs, size_t capacity, const sigwalk_options* options);
+sigwalk_trace sigwalk_unwind_context(const void* context, void** pcs, size_t capacity,
+                                     const sigwalk_options* options);
+sigwalk_trace sigwalk_unwind_registers(const sigwalk_registers* registers, void** pcs,
+                                       size_t capacity, const sigwalk_options* options);
+sigwalk_trace sigwalk_walk(sigwalk_visitor visitor, void* data, const sigwalk_options* options);
+sigwalk_trace sigwalk_walk_context(const void* context, sigwalk_visitor visitor, void* data,
+                                   const sigwalk_options* options);
+sigwalk_trace sigwalk_walk_registers(const sigwalk_registers* registers, sigwalk_visitor visitor,
+                                     void* data, const sigwalk_options* options);
+
+/* From `context`, or from the caller if that is null. False if a write failed. */
+bool sigwalk_write_trace(int descriptor, const void* context, size_t max_frames,
+                         const sigwalk_options* options);
+
+/* Memory. All of it is async-signal-safe, but for registering and unregistering. */
+
+enum { SIGWALK_PROBE_PROCESS_VM_READV, SIGWALK_PROBE_RT_SIGPROCMASK };
+
+size_t sigwalk_safe_read(const void* from, void* to, size_t size);
+bool sigwalk_is_readable(const void* address, size_t size);
+bool sigwalk_thread_stack(uintptr_t* low, uintptr_t* high); /* Either may be null. */
+void sigwalk_forget(const void* address, size_t size);
+int sigwalk_current_probe(void); /* Returns a SIGWALK_PROBE_ value. */
+int sigwalk_set_probe(int probe);
+
+/* Null if nothing was registered. */
+sigwalk_registration* sigwalk_register_stack(void* low, size_t size);
+void sigwalk_unregister_stack(sigwalk_registration* registration);
+
+/* Unwind tables. Not for signal handlers. */
+
+typedef struct sigwalk_module_report {
+  const char* path;
+  size_t functions, unsupported, damaged, table_bytes;
+} sigwalk_module_report;
+
+sigwalk_tables* sigwalk_tables_create(void);
+void sigwalk_tables_destroy(sigwalk_tables* tables);
+
+/* Calls `on_added`, unless it is null, for each module that is new. */
+int sigwalk_tables_refresh(sigwalk_tables* tables,
+                           void (*on_added)(void* data, const sigwalk_module_report* module),
+                           void* data);
+
+/* Beside a collector. All but sigwalk_block_during_handlers is async-signal-safe. */
+
+typedef struct sigwalk_runtime {
+  size_t size;
+  size_t (*add_frames)(void* data, pid_t tid, uintptr_t* frames, size_t capacity);
+  bool (*is_busy)(void* data);
+  void* data;
+} sigwalk_runtime;
+
+/* Room for a scope, on the caller's stack. */
+typedef struct sigwalk_deferral {
+  void* reserved[2];
+} sigwalk_deferral;
+
+bool sigwalk_collector_is_busy(const sigwalk_runtime* runtime, const void* context);
+void sigwalk_defer_begin(sigwalk_deferral* scope);
+void sigwalk_defer_end(sigwalk_deferral* scope);
+bool sigwalk_defer_signal(const void* info, void* context);
+int sigwalk_block_during_handlers(int signal, const int* handled, size_t count);
+
+/* Sampling. Not for signal handlers. */
+
+enum {
+  SIGWALK_SOURCE_PERF,
+  SIGWALK_SOURCE_CPU_TIMER,
+  SIGWALK_SOURCE_WALL_CLOCK,
+  SIGWALK_SOURCE_HANDSHAKE
+};
+
+typedef struct sigwalk_sample {
+  pid_t tid;
+  int64_t weight_ns;
+  void* const* pcs;
+  size_t depth;
+  sigwalk_stop stop;
+  const uintptr_t* runtime_frames;
+  size_t runtime_depth;
+  bool in_collector;
+} sigwalk_sample;
+
+typedef void (*sigwalk_sample_consumer)(void* data, const sigwalk_sample* sample);
+
+typedef struct sigwalk_sampler_options {
+  size_t size;
+  int64_t period_ns;
+  int source;
+  int signal;
+  bool opted_in_threads_only;
+  bool frame_pointers_only;
+  int foreign;
+  size_t max_depth;
+  size_t buffer_bytes;
+  uint64_t event_period; /* If it is not 0, the next two replace the task clock. */
+  uint64_t event_config;
+  uint32_t event_type;
+  const sigwalk_runtime* runtime;
+  sigwalk_sample_consumer on_sample;
+  void* on_sample_data;
+} sigwalk_sampler_options;
+
+typedef struct sigwalk_sampler_stats {
+  size_t size;
+  uint64_t samples, dropped;
+  int64_t dropped_weight_ns;
+  uint64_t threads, threads_on_timer, threads_missed;
+  int source;
+} sigwalk_sampler_stats;
+
+sigwalk_sampler* sigwalk_sampler_create(void);
+void sigwalk_sampler_destroy(sigwalk_sampler* sampler);
+int sigwalk_sampler_start(sigwalk_sampler* sampler, const sigwalk_sampler_options* options);
+void sigwalk_sampler_stop(sigwalk_sampler* sampler);
+/* Returns how many samples; with a null `consume`, it leaves them. */
+size_t sigwalk_sampler_drain(sigwalk_sampler* sampler, sigwalk_sample_consumer consume, void* data);
+int sigwalk_sampler_add_this_thread(sigwalk_sampler* sampler);
+void sigwalk_sampler_remove_this_thread(sigwalk_sampler* sampler);
+int sigwalk_sampler_sample_threads(sigwalk_sampler* sampler);
+int sigwalk_sampler_get_stats(const sigwalk_sampler* sampler, sigwalk_sampler_stats* stats);
+
+/* The handshake. Only sigwalk_handshake_answer is for signal handlers. */
+
+typedef enum sigwalk_pause {
+  SIGWALK_PAUSE_HELD,
+  SIGWALK_PAUSE_LEFT,
+  SIGWALK_PAUSE_DECLINED,
+  SIGWALK_PAUSE_NO_ANSWER,
+  SIGWALK_PAUSE_NO_THREAD
+} sigwalk_pause;
+
+typedef struct sigwalk_handshake_options {
+  size_t size;
+  int signal;
+  bool own_handler; /* Yours calls sigwalk_handshake_answer. */
+  int64_t answer_timeout_ns;
+  int64_t pause_timeout_ns;
+  const sigwalk_runtime* runtime;
+} sigwalk_handshake_options;
+
+typedef struct sigwalk_thread_trace {
+  pid_t tid;
+  sigwalk_pause pause;
+  void* const* pcs;
+  size_t depth;
+  sigwalk_stop stop;
+} sigwalk_thread_trace;
+
+sigwalk_handshake* sigwalk_handshake_create(void);
+void sigwalk_handshake_destroy(sigwalk_handshake* handshake);
+int sigwalk_handshake_start(sigwalk_handshake* handshake, const sigwalk_handshake_options* options);
+void sigwalk_handshake_stop(sigwalk_handshake* handshake);
+sigwalk_pause sigwalk_handshake_pause(sigwalk_handshake* handshake, pid_t tid,
+                                      void (*read)(void* data, const void* context), void* data);
+int sigwalk_handshake_trace_all_threads(
+    sigwalk_handshake* handshake, const sigwalk_tables* tables, size_t max_depth,
+    void (*visit)(void* data, const sigwalk_thread_trace* trace), void* data);
+bool sigwalk_handshake_answer(sigwalk_handshake* handshake, const void* context);
+
+#pragma GCC visibility pop
+
+/* The functions that start in their caller need its frame, with a frame pointer.
+ * These macros see to that, even where the call is the caller's last act. */
+#define SIGWALK_INTERNAL_KEEPING_FRAME(type, call)                \
+  __extension__({                                                 \
+    const type sigwalk_result_ = call;                            \
+    __asm__ __volatile__("" : : "r"(__builtin_frame_address(0))); \
+    sigwalk_result_;                                              \
+  })
+#define sigwalk_unwind(...) \
+  SIGWALK_INTERNAL_KEEPING_FRAME(sigwalk_trace, sigwalk_unwind(__VA_ARGS__))
+#define sigwalk_walk(...) SIGWALK_INTERNAL_KEEPING_FRAME(sigwalk_trace, sigwalk_walk(__VA_ARGS__))
+#define sigwalk_write_trace(...) \
+  SIGWALK_INTERNAL_KEEPING_FRAME(bool, sigwalk_write_trace(__VA_ARGS__))
+
+#ifdef __cplusplus
+}
+#endif
+/* NOLINTEND(modernize-*, readability-identifier-naming) */
+
+#endif /* SIGWALK_C_API_H_ */

@@ -1,0 +1,133 @@
+#include <cerrno>
+#include <new>
+
+#include "lib/c_api/conversions.h"
+#include "sigwalk/crash_report.h"
+
+#undef sigwalk_unwind
+#undef sigwalk_walk
+#undef sigwalk_write_trace
+
+namespace sigwalk::internal {
+namespace {
+
+// Never refreshed, and never destroyed: a crash may come during exit.
+union Immortal {
+  constexpr Immortal() : tables() {}
+  ~Immortal() {}  // NOLINT(modernize-use-equals-default)
+  UnwindTables tables;
+} const empty;
+
+constexpr sigwalk_trace kNoTrace{0, SIGWALK_STOP_END_OF_CHAIN};
+
+// `own_frames` are those of this library that the walk starts in.
+Options from_c(const sigwalk_options* options, std::size_t own_frames = 0) {
+  const std::size_t skip = field_or(options, &sigwalk_options::skip);
+  return {greater(skip, skip + own_frames),
+          foreign_from_c(field_or(options, &sigwalk_options::foreign))};
+}
+
+Registers from_c(const sigwalk_registers& registers) {
+  return {registers.pc, registers.sp, registers.fp, registers.lr, registers.pc_is_return_address};
+}
+
+struct Visitor {
+  sigwalk_visitor visit;
+  void* data;
+
+  bool operator()(const Frame& frame) const {
+    const sigwalk_frame converted{frame.pc, frame.frame_address, frame.pc_is_return_address};
+    return visit(data, &converted);
+  }
+};
+
+// In both, `start` is a context, registers, or nothing: the function that they are
+// inlined into, which is then left out.
+
+template <class... Start>
+[[gnu::always_inline]] inline sigwalk_trace unwind_from(void** pcs, std::size_t capacity,
+                                                        const sigwalk_options* given,
+                                                        const Start&... start) {
+  const Options options = from_c(given, sizeof...(start) == 0 ? 1 : 0);
+  const sigwalk_tables* const tables = field_or(given, &sigwalk_options::tables);
+  const Trace trace = tables != nullptr
+                          ? sigwalk::unwind(tables->tables, start..., pcs, capacity, options)
+                          : sigwalk::unwind(start..., pcs, capacity, options);
+  return {trace.depth, to_c(trace.stop)};
+}
+
+template <class... Start>
+[[gnu::always_inline]] inline sigwalk_trace visit_from(const Visitor visitor,
+                                                       const sigwalk_options* given,
+                                                       const Start&... start) {
+  if (visitor.visit == nullptr) return {0, SIGWALK_STOP_VISITOR};
+  const Options options = from_c(given, sizeof...(start) == 0 ? 1 : 0);
+  const sigwalk_tables* const tables = field_or(given, &sigwalk_options::tables);
+  const Trace trace = tables != nullptr ? sigwalk::walk(tables->tables, start..., visitor, options)
+                                        : sigwalk::walk(start..., visitor, options);
+  return {trace.depth, to_c(trace.stop)};
+}
+
+}  // namespace
+
+const UnwindTables& tables_or_none(const sigwalk_tables* tables) {
+  return tables != nullptr ? tables->tables : empty.tables;
+}
+
+}  // namespace sigwalk::internal
+
+using namespace sigwalk::internal;
+
+[[gnu::noinline]] sigwalk_trace sigwalk_unwind(void** pcs, size_t capacity,
+                                               const sigwalk_options* options) {
+  return unwind_from(pcs, capacity, options);
+}
+
+sigwalk_trace sigwalk_unwind_context(const void* context, void** pcs, size_t capacity,
+                                     const sigwalk_options* options) {
+  return context != nullptr ? unwind_from(pcs, capacity, options, context_at(context)) : kNoTrace;
+}
+
+sigwalk_trace sigwalk_unwind_registers(const sigwalk_registers* registers, void** pcs,
+                                       size_t capacity, const sigwalk_options* options) {
+  return registers != nullptr ? unwind_from(pcs, capacity, options, from_c(*registers)) : kNoTrace;
+}
+
+[[gnu::noinline]] sigwalk_trace sigwalk_walk(sigwalk_visitor visitor, void* data,
+                                             const sigwalk_options* options) {
+  return visit_from({visitor, data}, options);
+}
+
+sigwalk_trace sigwalk_walk_context(const void* context, sigwalk_visitor visitor, void* data,
+                                   const sigwalk_options* options) {
+  return context != nullptr ? visit_from({visitor, data}, options, context_at(context)) : kNoTrace;
+}
+
+sigwalk_trace sigwalk_walk_registers(const sigwalk_registers* registers, sigwalk_visitor visitor,
+                                     void* data, const sigwalk_options* options) {
+  return registers != nullptr ? visit_from({visitor, data}, options, from_c(*registers)) : kNoTrace;
+}
+
+[[gnu::noinline]] bool sigwalk_write_trace(int descriptor, const void* context, size_t max_frames,
+                                           const sigwalk_options* options) {
+  const sigwalk::UnwindTables& tables = tables_or_none(field_or(options, &sigwalk_options::tables));
+  if (context == nullptr)
+    return sigwalk::write_trace(descriptor, tables, max_frames, from_c(options, 1));
+  return sigwalk::write_trace(descriptor, tables, context_at(context), max_frames, from_c(options));
+}
+
+sigwalk_tables* sigwalk_tables_create() { return new (std::nothrow) sigwalk_tables; }
+
+void sigwalk_tables_destroy(sigwalk_tables* tables) { delete tables; }
+
+int sigwalk_tables_refresh(sigwalk_tables* tables,
+                           void (*on_added)(void*, const sigwalk_module_report*), void* data) {
+  if (tables == nullptr) return EINVAL;
+  const sigwalk::RefreshReport report = tables->tables.refresh();
+  for (const sigwalk::ModuleReport& module : report.added) {
+    const sigwalk_module_report converted{module.path.c_str(), module.functions, module.unsupported,
+                                          module.damaged, module.table_bytes};
+    if (on_added != nullptr) on_added(data, &converted);
+  }
+  return to_c(report.error);
+}
