@@ -24,7 +24,7 @@ add_executable(main main.cc)
 target_link_libraries(main sigwalk::sigwalk)
 END
   cmake -S . -B build -G Ninja "${@:2}" >/dev/null
-  cmake --build build
+  cmake --build build --target main >/dev/null
   build/main
 }
 
@@ -36,17 +36,31 @@ END
   "$bazel" --batch --output_base="$PWD.output" run --noshow_progress --cxxopt=-std=c++17 "$@" //:main
 }
 
-# The installed tree is moved, since nothing in it may depend on where it was put.
-"$checkout/dev" install "$work/first prefix" >/dev/null
-mv "$work/first prefix" "$work/prefix"
+# install_from SOURCE NAME: installs, and tries the examples and the command from there.
+# The tree is moved first, since nothing in it may depend on where it was put.
+install_from() {
+  "$1/dev" install "$work/first prefix" >/dev/null 2>"$work/install.log" || {
+    cat "$work/install.log"
+    return 1
+  }
+  prefix=$work/$2-prefix
+  mv "$work/first prefix" "$prefix"
+  start "$2"
+  read -ra flags < <(PKG_CONFIG_PATH=$prefix/lib/pkgconfig pkg-config --cflags --libs sigwalk)
+  c++ -std=c++17 main.cc "${flags[@]}" -o main
+  ./main
+  cc -std=c99 "$1/docs/examples/c_profiler.c" "${flags[@]}" -o c_profiler
+  ./c_profiler
+  "$prefix/bin/sigwalk" record -o profile.folded -- sh -c 'head -c 8000000 /dev/urandom | gzip >/dev/null'
+  grep -q gzip profile.folded
+}
 
-start pkg-config
-read -ra flags < <(PKG_CONFIG_PATH=$work/prefix/lib/pkgconfig pkg-config --cflags --libs sigwalk)
-c++ -std=c++17 main.cc "${flags[@]}" -o main
-./main
+git -C "$checkout" archive --prefix=sigwalk/ -o "$work/sigwalk.tar.gz" HEAD
+tar -C "$work" -xf "$work/sigwalk.tar.gz"
+install_from "$work/sigwalk" tarball
 
 start find_package
-with_cmake 'find_package(sigwalk 0.1 REQUIRED)' -DCMAKE_PREFIX_PATH="$work/prefix"
+with_cmake 'find_package(sigwalk 0.1 REQUIRED)' -DCMAKE_PREFIX_PATH="$prefix"
 
 start FetchContent
 with_cmake "include(FetchContent)

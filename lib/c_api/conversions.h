@@ -21,8 +21,7 @@ namespace sigwalk::internal {
 // A caller that was built with an older header has a shorter struct.
 template <class Struct, class Field>
 bool has_field(const Struct* value, Field Struct::*field) {
-  return value != nullptr &&
-         address_of(&(value->*field)) + sizeof(Field) - address_of(value) <= value->size;
+  return value != nullptr && address_of(&(value->*field) + 1) - address_of(value) <= value->size;
 }
 
 // `fallback` if the field is absent or 0.

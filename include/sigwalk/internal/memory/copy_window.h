@@ -58,7 +58,7 @@ class CopyWindow {
   alignas(64) static inline Address pool[kPoolSize][kPooledSize / kWordSize] = {};
 
   std::size_t index_ = kPoolSize;
-  Address small_[48];
+  Address small_[32];
 };
 
 }  // namespace sigwalk::internal

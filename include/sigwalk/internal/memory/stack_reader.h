@@ -36,6 +36,9 @@ class StackReader {
   [[gnu::noinline]] StackReader(Foreign foreign, Address own_sp) noexcept
       : live_(live_part(current_thread(), own_sp)), foreign_(foreign) {}
 
+  // A thread's first use takes much stack, so it is best made before a reader exists.
+  [[gnu::noinline]] static void prepare_thread() noexcept { current_thread(); }
+
   // How far up from `sp` memory is known, with no system call, to be loadable in
   // place. Call it once, at the start of a noinline function.
   [[gnu::always_inline]] static Address warm_end(Foreign foreign, Address own_sp,

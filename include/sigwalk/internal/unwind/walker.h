@@ -39,6 +39,7 @@ template <class Method, class Sink>
   std::size_t depth = 0;
   if (!run_quickly(frame, warm, step, sink, depth)) return {depth, Sink::kRefusal};
   if (const auto stop = step.ends_plainly(frame)) return {depth, *stop};
+  StackReader::prepare_thread();
   // A copy, so that the original stays in registers.
   return finish_walk(Registers(frame), first_sp, own_sp, foreign, step, sink, depth);
 }
