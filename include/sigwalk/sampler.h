@@ -89,13 +89,13 @@ class Sampler {
   Sampler& operator=(const Sampler&) = delete;
   SIGWALK_INTERNAL_EXPORT ~Sampler();
 
-  // On an error, nothing has changed. It starts one thread, which finds new threads
-  // and libraries. In the child of a fork a Sampler is stopped and empty.
+  // An error leaves it running or stopped, as it was. It starts one thread, which finds
+  // new threads and libraries. In the child of a fork a Sampler is stopped and empty.
   SIGWALK_INTERNAL_HIDDEN std::error_code start(const SamplerOptions& options) noexcept {
     return start(options, internal::module_hooks());
   }
 
-  // Gives the signal back. The samples stay until they are drained.
+  // Waits for handlers to end, and gives the signal back. The samples stay until they are drained.
   SIGWALK_INTERNAL_EXPORT void stop() noexcept;
 
   // Hands the stored samples to consume(const Sample&), in order for each thread,

@@ -19,6 +19,14 @@ constexpr nanoseconds kWatchPeriod = std::chrono::milliseconds(10);
 
 pid_t own_tid() { return static_cast<pid_t>(os::thread_id()); }
 
+// The watchers of all runs. Guarded by the library's mutex.
+std::size_t& watcher_count() {
+  static pid_t process = 0;
+  static std::size_t count = 0;
+  if (std::exchange(process, getpid()) != getpid()) count = 0;  // Children inherit no threads.
+  return count;
+}
+
 HandshakeOptions handshake_options(const SamplerOptions& sampler) {
   HandshakeOptions options;
   options.signal = sampler.signal;
@@ -53,6 +61,7 @@ std::error_code Run::begin(std::shared_ptr<SampleRing> ring, std::shared_ptr<Cou
 }
 
 std::error_code Run::add_this_thread() {
+  if (is_finished_) return make_error(Error::not_started);
   change_mask(SIG_UNBLOCK, signal_bit(options_.signal));
   return threads_->add(own_tid(), Since::now);
 }
@@ -90,32 +99,38 @@ std::error_code Run::start_watcher() {
 
 void Run::watch() {
   constexpr unsigned kRoundsPerExitCheck = 16;
-  for (unsigned round = 1;
-       !watcher_bell_.wait_until(now() + kWatchPeriod, [&] { return is_finished_.load(); });
-       ++round) {
-    load_tables();
-    const auto lock = lock_library();
-    if (is_finished_) return;
+  auto lock = lock_library();
+  ++watcher_count();
+  for (unsigned round = 1;; ++round) {
+    lock.unlock();
+    if (!watcher_bell_.wait_until(now() + kWatchPeriod, [&] { return is_finished_.load(); })) {
+      load_tables();
+    }
+    lock.lock();
+    if (is_finished_) break;
     catch_out_of_memory([&] {
       threads_->leave_out(own_tid());
       look_for_threads(Since::birth);
     });
-    // A process ends with its last thread, which must not be kept waiting for this one.
-    if (listed_.size() == 2 && round % kRoundsPerExitCheck == 0 && main_thread_has_exited()) return;
+    // A process ends with its last thread, which must not be kept waiting for watchers.
+    if (round % kRoundsPerExitCheck == 0 && main_thread_has_left_only(watcher_count())) break;
   }
+  --watcher_count();
 }
 
 void Run::finish() noexcept {
+  const std::lock_guard wait_for_first_caller(one_finish_);
   auto lock = lock_library();
   if (is_finished_.exchange(true)) return;
   if (threads_) threads_->remove_all();
   thread_list_.close();
+  const bool had_claim = std::exchange(has_claim_, false);
   lock.unlock();
 
   channel_.close();
   watcher_bell_.ring();
   if (watcher_ && pthread_equal(*watcher_, pthread_self()) == 0) pthread_join(*watcher_, nullptr);
-  if (has_claim_ && !release_signal(options_.signal, Role::sampler)) {
+  if (had_claim && !release_signal(options_.signal, Role::sampler)) {
     kept_for_good_ = shared_from_this();
   }
 }

@@ -43,7 +43,7 @@ class Run final : public SignalClient, public std::enable_shared_from_this<Run> 
 
   // Without it.
   std::error_code sample_threads();
-  void finish() noexcept;
+  void finish() noexcept;  // Every caller returns only once the run is over.
 
  private:
   void on_signal(const siginfo_t& info, ucontext_t& context) noexcept override;
@@ -66,6 +66,7 @@ class Run final : public SignalClient, public std::enable_shared_from_this<Run> 
   std::shared_ptr<Counters> counters_;
   Channel channel_;
   std::mutex one_profiler_;
+  std::mutex one_finish_;  // Taken before the library's mutex.
 
   // Guarded by the library's mutex.
   std::optional<CoveredThreads> threads_;

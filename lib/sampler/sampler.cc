@@ -108,9 +108,13 @@ std::error_code Sampler::start(const SamplerOptions& options,
 void Sampler::stop() noexcept {
   auto lock = lock_library();
   State* const state = state_in(state_);
-  const std::shared_ptr<internal::Run> run = state != nullptr ? std::move(state->run) : nullptr;
+  const std::shared_ptr<internal::Run> run = state != nullptr ? state->run : nullptr;
   lock.unlock();
-  if (run) run->finish();
+  if (!run) return;
+  run->finish();
+  // Declared after `run`, so that the run and its tables are freed without it.
+  const auto relock = lock_library();
+  if (state->run == run) state->run = nullptr;
 }
 
 std::size_t Sampler::drain_erased(internal::Callback<Sample> consume) {

@@ -15,6 +15,8 @@
 namespace sigwalk::internal {
 
 std::error_code PerfSource::open(const PerfEvent& event, pid_t tid, int signal) {
+  // Real-time signals queue while blocked. At the limit the kernel sends SIGIO, which kills.
+  if (signal >= SIGRTMIN) return make_error(Error::bad_signal);
   perf_event_attr attributes{};
   attributes.size = sizeof attributes;
   attributes.type = event.type;

@@ -21,7 +21,7 @@ Meaning meaning_of(Error error) {
       return {std::errc::device_or_resource_busy,
               "the signal already has a handler; choose another"};
     case Error::bad_signal:
-      return {kInvalid, "the signal cannot be caught, or belongs to faults or to libc"};
+      return {kInvalid, "the signal is unsuitable, or belongs to faults, job control or libc"};
     case Error::bad_period:
       return {kInvalid, "the period must be from 50 microseconds to an hour"};
     case Error::bad_timeout:

@@ -1,6 +1,7 @@
 #include "lib/signals/signal_claims.h"
 
 #include <pthread.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <atomic>
@@ -14,6 +15,9 @@ namespace sigwalk::internal {
 namespace {
 
 constexpr int kFaults[] = {SIGSEGV, SIGBUS, SIGILL, SIGFPE, SIGTRAP, SIGSYS};
+
+// Sending or ignoring these acts on the process or its children, whatever the handler does.
+constexpr int kJobControl[] = {SIGKILL, SIGSTOP, SIGCONT, SIGTSTP, SIGTTIN, SIGTTOU, SIGCHLD};
 
 struct Seat {
   // A handler counts itself in and then loads `client`; release_signal() clears
@@ -33,6 +37,7 @@ struct Claim {
 
 std::mutex library_mutex;
 Claim claims[kLastSignal + 1];
+pid_t claiming_process = 0;
 
 void dispatch(int signal, siginfo_t* info, void* context) {
   const int saved_errno = errno;
@@ -47,7 +52,8 @@ void dispatch(int signal, siginfo_t* info, void* context) {
   errno = saved_errno;
 }
 
-void after_fork_in_child() {
+void review_parents_claims() {
+  claiming_process = getpid();
   for (int signal = 1; signal <= kLastSignal; ++signal) {
     for (const Role role : {Role::sampler, Role::handshake}) {
       Seat& seat = claims[signal].seat(role);
@@ -57,6 +63,10 @@ void after_fork_in_child() {
         drop_claim(signal, role);
     }
   }
+}
+
+void after_fork_in_child() {
+  review_parents_claims();
   library_mutex.unlock();
 }
 
@@ -72,10 +82,11 @@ std::unique_lock<std::mutex> lock_library() {
 }
 
 std::error_code check_signal(int signal) {
-  const bool is_fault =
-      std::find(std::begin(kFaults), std::end(kFaults), signal) != std::end(kFaults);
+  const auto is_in = [&](const auto& signals) {
+    return std::find(std::begin(signals), std::end(signals), signal) != std::end(signals);
+  };
   struct sigaction action {};
-  if (signal_bit(signal) == 0 || is_fault || signal == SIGKILL || signal == SIGSTOP ||
+  if (signal_bit(signal) == 0 || is_in(kFaults) || is_in(kJobControl) ||
       sigaction(signal, nullptr, &action) != 0) {
     return make_error(Error::bad_signal);
   }
@@ -84,6 +95,7 @@ std::error_code check_signal(int signal) {
 
 std::error_code claim_signal(int signal, Role role, SignalClient& client) {
   if (const std::error_code error = check_signal(signal)) return error;
+  if (claiming_process != getpid()) review_parents_claims();  // _Fork runs no handlers.
   Claim& claim = claims[signal];
   struct sigaction present {};
   sigaction(signal, nullptr, &present);

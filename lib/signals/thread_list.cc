@@ -56,4 +56,11 @@ bool main_thread_has_exited() noexcept {
   return access("/proc/self/exe", F_OK) != 0 && access("/proc/thread-self/exe", F_OK) == 0;
 }
 
+// The directory has two links, and one for each thread, the zombie included.
+bool main_thread_has_left_only(std::size_t count) noexcept {
+  struct stat tasks {};
+  return stat("/proc/self/task", &tasks) == 0 && tasks.st_nlink == 2 + 1 + count &&
+         main_thread_has_exited();
+}
+
 }  // namespace sigwalk::internal

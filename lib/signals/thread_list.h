@@ -5,6 +5,7 @@
 
 #include <sys/types.h>
 
+#include <cstddef>
 #include <system_error>
 #include <vector>
 
@@ -37,6 +38,9 @@ bool thread_exists(pid_t tid) noexcept;
 
 // It still exists then, as a zombie.
 bool main_thread_has_exited() noexcept;
+
+// Whether the main thread has exited, leaving just `count` others. It needs no descriptor.
+bool main_thread_has_left_only(std::size_t count) noexcept;
 
 }  // namespace sigwalk::internal
 #pragma GCC visibility pop
