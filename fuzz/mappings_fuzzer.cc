@@ -177,11 +177,15 @@ class MappingsScenario {
                      "is_readable() tells the truth");
   }
 
-  // The arena as a walk from `sp` may read it, with no records yet.
-  [[nodiscard]] ArrayMemory model_memory(Foreign foreign, Address sp) const {
+  // The arena as a walk from `start` may read it, with no records yet.
+  [[nodiscard]] ArrayMemory model_memory(Foreign foreign, const Registers& start) const {
     const bool stops = foreign == Foreign::stop;
     const Access barred = stops ? Access::forbidden : Access::unreadable;
-    const Range live = readable_.contains(sp) ? stack_at(sp) : Range{};
+    const auto live_at = [&](Address sp) {
+      return readable_.contains(sp) ? stack_at(sp) : Range{};
+    };
+    // If the sp is of no use, the first record stands in for it.
+    const Range live = live_at(start.sp).empty() ? live_at(start.fp) : live_at(start.sp);
     ArrayMemory memory(kArena.low, kPages, barred);
     for (Address page = kArena.low; page < kArena.high; page += kPageSize) {
       if (!readable_.contains(page) || (stops && !live.contains(page))) {
@@ -211,7 +215,7 @@ class MappingsScenario {
     const std::vector<Address> records = any_records();
     const Registers start{1, records[0] - choices_.below(3) * kPageSize / 2, records[0]};
     const auto last_link = choices_.among<Address>({0, 0x30, records[0], 0 - kWordSize});
-    ArrayMemory memory = model_memory(foreign, start.sp);
+    ArrayMemory memory = model_memory(foreign, start);
     for (std::size_t i = 0; i < records.size(); ++i) {
       memory.write_record(records[i], i + 1 < records.size() ? records[i + 1] : last_link, i + 2);
       store(records[i], memory.word(records[i]));
@@ -248,10 +252,10 @@ class MappingsScenario {
     verdict_.require(unmatched.first == frames.end(), "the frames are the model's");
     if (depth == expected.frames.size() && stop == expected.stop) return;
 
-    // The model knows no stacks, and a walk may refuse a link into a registered one.
-    const Range destination = depth >= 2 ? stack_at(frames.back().frame_address) : Range{};
-    verdict_.require(stop == Stop::end_of_chain && !destination.empty() &&
-                         !destination.contains(frames[depth - 2].frame_address),
+    // The model knows no stacks, and a walk may refuse a link into or out of a registered one.
+    verdict_.require(stop == Stop::end_of_chain && depth >= 2 &&
+                         stack_at(frames.back().frame_address).low !=
+                             stack_at(frames[depth - 2].frame_address).low,
                      "the walk ends where the model's does");
   }
 
