@@ -55,7 +55,8 @@ SIGWALK_INTERNAL_HIDDEN inline bool collector_is_busy(const Runtime& runtime,
 
 // Postpones this thread's samples until the outermost scope ends. It makes a system
 // call only if one was postponed. Async-signal-safe. It must end, and on the thread
-// where it began: do not longjmp past it, or switch fibers inside it.
+// where it began: do not longjmp past it, or switch fibers inside it. A postponed
+// signal is blocked meanwhile, and a thread or program started inside would inherit that.
 class DeferSamples {
  public:
   SIGWALK_INTERNAL_HIDDEN DeferSamples() noexcept

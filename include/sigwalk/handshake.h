@@ -38,7 +38,7 @@ struct HandshakeOptions {
 enum class Pause {
   held,       // The thread stayed paused for the whole read.
   left,       // It gave up waiting. What was read may be inconsistent: discard it.
-  declined,   // It was in the collector or in a DeferSamples scope, or it is the caller.
+  declined,   // It was in the collector or in a DeferSamples scope. See pause() too.
   no_answer,  // It blocks the signal, was not scheduled in time, or nothing is started.
   no_thread,  // It has exited.
 };
@@ -66,6 +66,7 @@ class Handshake {
 
   // Calls read(const ucontext_t&) while thread `tid` is paused, or not at all. The
   // thread may hold any lock, malloc's included. The signal interrupts its system calls.
+  // A request for the calling thread, or from inside `read`, is declined.
   template <class Read>
   Pause pause(pid_t tid, Read&& read) {
     const auto call = [&](const ucontext_t& context) { read(context); };
@@ -83,7 +84,7 @@ class Handshake {
   }
 
   // For a handler of your own, on every delivery: signals merge, so any may carry a
-  // request. True if there was one. The handler must not block the collector's signals.
+  // request. True if there was one. Call it before defer_signal().
   SIGWALK_INTERNAL_EXPORT bool answer(const ucontext_t& context) noexcept;
 
  private:
@@ -96,6 +97,10 @@ class Handshake {
 
   // Set once, by the first start(), which releases it to other threads and handlers.
   std::atomic<void*> state_{nullptr};
+  // answer() counts itself in and then loads the state and its channel; stop() and the
+  // destructor clear those and then load the count. All sequentially consistent. It lies
+  // outside the state so that a handler may race with a global's destructor, at exit.
+  std::atomic<int> answering_{0};
 };
 
 }  // namespace sigwalk

@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <cerrno>
 #include <cstring>
 #include <new>
 
@@ -31,9 +32,11 @@ bool Channel::move(Word from, Word to) {
 }
 
 Pause Channel::pause(pid_t tid, Reading reading, Callback<ucontext_t> read) {
-  if (tid == os::thread_id()) return Pause::declined;
+  const long self = os::thread_id();
+  if (tid == self || reader_.load(std::memory_order_relaxed) == self) return Pause::declined;
   if (tid <= 0 || tid >= 1 << 24) return Pause::no_thread;
   const std::lock_guard only_reader(one_reader_);
+  reader_.store(self, std::memory_order_relaxed);
   const Word request{
       ++requests_, static_cast<std::uint32_t>(tid),
       reading == Reading::native_stack ? Stage::requested_even_if_busy : Stage::requested};
@@ -42,6 +45,7 @@ Pause Channel::pause(pid_t tid, Reading reading, Callback<ucontext_t> read) {
     Channel& channel;
     ~Finish() {
       if (Word::unpack(channel.word_.exchange(0)).stage == Stage::answered) channel.bell_.ring();
+      channel.reader_.store(0, std::memory_order_relaxed);
     }
   } const finish{*this};
 
@@ -129,6 +133,7 @@ void Channel::close() noexcept {
 void Channel::reset_in_child() noexcept {
   new (&one_reader_) std::mutex;
   new (&sending_) std::mutex;
+  reader_.store(0);
   word_.store(0);
   for (Answer& answer : answers_) answer.is_taken.store(false);
 }

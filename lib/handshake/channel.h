@@ -88,6 +88,9 @@ class Channel {
   const HandshakeOptions options_;
   const ModuleHooks hooks_;
   std::mutex one_reader_;
+  // The thread that holds one_reader_. Each compares it only with its own id, so it
+  // orders nothing.
+  std::atomic<long> reader_{0};
   std::uint32_t requests_ = 0;
   std::mutex sending_;
   // Set under sending_. Waiters on either side only poll it.

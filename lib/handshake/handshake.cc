@@ -1,5 +1,7 @@
 #include "sigwalk/handshake.h"
 
+#include <pthread.h>
+
 #include <memory>
 #include <utility>
 #include <vector>
@@ -20,25 +22,54 @@ class Responder final : public Channel, public SignalClient {
 
   void on_signal(const siginfo_t&, ucontext_t& context) noexcept override { answer(context); }
 
-  bool survives_fork() noexcept override {
-    reset_in_child();
-    return true;
-  }
+  bool survives_fork() noexcept override { return true; }
 
   std::shared_ptr<Responder> kept_for_good;
 };
 
+// Guarded by the library's mutex, but for the atomics.
 struct State {
-  std::shared_ptr<Responder> running;  // Guarded by the library's mutex.
-  // For answer(), which counts itself in and then loads the channel, while stop()
-  // clears the channel and then loads the count. All sequentially consistent.
+  explicit State(std::atomic<int>& handlers) : answering(handlers) {}
+
+  std::shared_ptr<Responder> running;
+  // The same, for answer(). Handshake::answering_ says what it orders.
   std::atomic<Channel*> channel{nullptr};
-  std::atomic<int> answering{0};
+  std::atomic<int>& answering;
+  State* next = nullptr;
 };
 
-std::shared_ptr<Responder> running_in(const std::atomic<void*>& state) {
+// One with a handler of the user's own claims no signal, so claims cannot find them all.
+State* all_states = nullptr;
+
+void reset_all_in_child() {
+  for (State* state = all_states; state != nullptr; state = state->next) {
+    state->answering.store(0);
+    if (state->running) state->running->reset_in_child();
+  }
+}
+
+// Not under the library's mutex, which fork takes while it holds libc's list of handlers.
+void watch_for_forks() {
+  static pthread_once_t once = PTHREAD_ONCE_INIT;
+  pthread_once(&once, [] { pthread_atfork(nullptr, nullptr, reset_all_in_child); });
+}
+
+State* add_state(std::atomic<int>& answering) {
+  auto* const state = new State(answering);
+  state->next = std::exchange(all_states, state);
+  return state;
+}
+
+void unlink_state(const State& state) {
+  State** link = &all_states;
+  while (*link != &state) link = &(*link)->next;
+  *link = state.next;
+}
+
+std::shared_ptr<Responder> running_in(const std::atomic<void*>& erased) {
   const auto lock = lock_library();
-  return state.load() != nullptr ? static_cast<State*>(state.load())->running : nullptr;
+  const auto* const state = static_cast<State*>(erased.load());
+  return state != nullptr ? state->running : nullptr;
 }
 
 bool is_valid_timeout(nanoseconds timeout) {
@@ -76,8 +107,11 @@ using internal::State;
 
 Handshake::~Handshake() {
   stop();
+  if (state_.load() == nullptr) return;
+  const auto lock = internal::lock_library();
   auto* const state = static_cast<State*>(state_.exchange(nullptr));
-  if (state != nullptr && state->answering.load() == 0) delete state;
+  internal::unlink_state(*state);
+  if (answering_.load() == 0) delete state;
 }
 
 std::error_code Handshake::start(const HandshakeOptions& options,
@@ -89,10 +123,11 @@ std::error_code Handshake::start(const HandshakeOptions& options,
   }
   if (const std::error_code error = internal::check_signal(options.signal)) return error;
 
+  internal::watch_for_forks();
   const auto lock = internal::lock_library();
   std::shared_ptr<internal::Responder> responder;
   if (const std::error_code error = internal::catch_out_of_memory([&] {
-        if (state_.load() == nullptr) state_.store(new State);
+        if (state_.load() == nullptr) state_.store(internal::add_state(answering_));
         responder = std::make_shared<internal::Responder>(options, hooks);
       })) {
     return error;
@@ -122,18 +157,17 @@ void Handshake::stop() noexcept {
   const HandshakeOptions& options = responder->options();
   const bool is_released =
       !options.install_handler || release_signal(options.signal, internal::Role::handshake);
-  if (!internal::wait_until_none(state->answering) || !is_released) {
+  if (!internal::wait_until_none(answering_) || !is_released) {
     responder->kept_for_good = responder;
   }
 }
 
 bool Handshake::answer(const ucontext_t& context) noexcept {
-  auto* const state = static_cast<State*>(state_.load());
-  if (state == nullptr) return false;
-  state->answering.fetch_add(1);
-  internal::Channel* const channel = state->channel.load();
+  answering_.fetch_add(1);
+  const auto* const state = static_cast<State*>(state_.load());
+  internal::Channel* const channel = state != nullptr ? state->channel.load() : nullptr;
   const bool was_asked = channel != nullptr && channel->answer(context);
-  state->answering.fetch_sub(1);
+  answering_.fetch_sub(1);
   return was_asked;
 }
 
