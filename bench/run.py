@@ -12,7 +12,8 @@ from report.chart import draw_chart
 from report.document import render
 from report.results import Results
 
-DEFAULT_FLAGS = ["--benchmark_repetitions=15", "--benchmark_enable_random_interleaving=true"]
+DEFAULT_FLAGS = ["--benchmark_repetitions=15", "--benchmark_enable_random_interleaving=true",
+                 "--benchmark_filter=-^sampling/full/"]  # Those take a minute by themselves.
 
 
 def value_of(name: str, flags: list[str], default: str) -> str:
@@ -38,9 +39,11 @@ def measure(command: list[str]) -> "subprocess.CompletedProcess[str]":
         sys.stderr.write(listing.stdout)
         sys.exit(listing.returncode)
     repetitions = int(value_of("benchmark_repetitions", command, "1"))
-    print(f"Running {cases} cases {repetitions} times:", end="", file=sys.stderr, flush=True)
+    single = listing.stdout.count("/repeats:1/")
+    runs = single + (cases - single) * repetitions
+    print(f"Running {cases} cases, {runs} runs in all:", end="", file=sys.stderr, flush=True)
     return subprocess.run(command + ["--benchmark_format=json"], stdout=subprocess.PIPE, text=True,
-                          env={**os.environ, "SIGWALK_BENCH_RUNS": str(cases * repetitions)})
+                          env={**os.environ, "SIGWALK_BENCH_RUNS": str(runs)})
 
 
 def save(results: Results, json_text: str, report: str, folder: Path) -> None:

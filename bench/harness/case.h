@@ -28,6 +28,10 @@ class Unavailable : public std::runtime_error {
 
 void add_case(const std::string& name, const std::function<Measurement()>& measure);
 
+// For a case that is long enough to need no repetitions. It runs in a forked child,
+// so it may change its process for good.
+void add_isolated_case(const std::string& name, const std::function<Measurement()>& measure);
+
 // Lets a file add its cases before main(), so that no list of files is needed.
 struct Cases {
   explicit Cases(void (*add)()) { add(); }

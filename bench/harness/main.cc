@@ -9,6 +9,7 @@
 #include <benchmark/benchmark.h>
 
 #include "bench/harness/case.h"
+#include "bench/harness/child_process.h"
 
 namespace sigwalk::bench {
 namespace {
@@ -50,6 +51,13 @@ void run_case(benchmark::State& state, const std::function<Measurement()>& measu
 void add_case(const std::string& name, const std::function<Measurement()>& measure) {
   // NOLINTNEXTLINE(clang-analyzer-cplusplus.NewDeleteLeaks): the library owns it.
   benchmark::RegisterBenchmark(name.c_str(), run_case, measure)->Iterations(1)->UseManualTime();
+}
+
+void add_isolated_case(const std::string& name, const std::function<Measurement()>& measure) {
+  const std::function<Measurement()> isolated = [measure] { return measure_in_child(measure); };
+  // NOLINTNEXTLINE(clang-analyzer-cplusplus.NewDeleteLeaks): the library owns it.
+  auto* const added = benchmark::RegisterBenchmark(name.c_str(), run_case, isolated);
+  added->Iterations(1)->Repetitions(1)->UseManualTime();
 }
 
 }  // namespace sigwalk::bench
