@@ -14,6 +14,7 @@
 #pragma GCC visibility push(hidden)
 namespace sigwalk::internal {
 
+// NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): each end has its own cache line.
 class SampleRing {
  public:
   // has_memory() says whether it worked.

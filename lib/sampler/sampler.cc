@@ -98,7 +98,7 @@ std::error_code Sampler::start(const SamplerOptions& options,
     run = std::make_shared<internal::Run>(options, hooks);
     if (const std::error_code error = run->load_tables()) return error;
     const auto lock = lock_library();
-    if (state_in(state_) == nullptr) state_ = new State;
+    if (state_in(state_) == nullptr) state_ = std::make_unique<State>().release();
     return internal::begin(*state_in(state_), run, options);
   });
   if (failure && run) run->finish();

@@ -335,7 +335,7 @@ SAMPLER_SCENARIO(the_process_ends_with_the_hosts_last_thread) {
 
 SAMPLER_SCENARIO(exit_while_sampling) {
   static Sampler destroyed_at_exit;
-  static Sampler* const never_stopped = new Sampler;
+  static auto* const never_stopped = new Sampler;
   for (Sampler* const sampler : {&destroyed_at_exit, never_stopped}) {
     const int status = status_of_child([&] {
       CHECK(!sampler->start(options_for(SampleSource::perf, microseconds(100))));
@@ -370,7 +370,7 @@ SAMPLER_SCENARIO(churning_threads_leaks_nothing) {
   churn(threads);
   CHECK_THAT(sampler.stats().threads, >, threads);
   CHECK_THAT(count_descriptors(), <=, running_descriptors);
-  CHECK_THAT(mallinfo2().uordblks, <=, heap + 640 * 1024);  // 250 more slots.
+  CHECK_THAT(mallinfo2().uordblks, <=, heap + 640'000);  // 250 more slots.
   sampler.stop();
   CHECK_THAT(count_descriptors(), ==, descriptors);
   CHECK_THAT(count_timers(), ==, 0);
