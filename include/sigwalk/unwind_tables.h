@@ -24,8 +24,7 @@
 #include "sigwalk/internal/config.h"
 #include "sigwalk/internal/tables/table_set.h"
 #include "sigwalk/internal/unwind/sinks.h"
-#include "sigwalk/internal/unwind/table_step.h"
-#include "sigwalk/internal/unwind/walker.h"
+#include "sigwalk/internal/unwind/table_walker.h"
 #include "sigwalk/types.h"
 #include "sigwalk/unwind.h"
 
@@ -81,56 +80,45 @@ inline internal::TableSet& internal::table_set_of(const UnwindTables& tables) no
 }
 
 #pragma GCC visibility push(hidden)
-namespace internal {
-
-inline TableStep::Source by_tables(const UnwindTables& tables,
-                                   const ucontext_t* context = nullptr) noexcept {
-  return {&table_set_of(tables), context};
-}
-
-}  // namespace internal
-
 inline namespace SIGWALK_INTERNAL_TLS_KIND {
 
 [[gnu::always_inline]] inline Trace unwind(const UnwindTables& tables, void** pcs,
                                            std::size_t capacity, Options options = {}) noexcept {
-  return internal::walk_from_here(options, internal::by_tables(tables),
-                                  internal::BufferSink(pcs, capacity));
+  return internal::walk_by(internal::table_set_of(tables), options,
+                           internal::BufferSink(pcs, capacity));
 }
 
 inline Trace unwind(const UnwindTables& tables, const Registers& registers, void** pcs,
                     std::size_t capacity, Options options = {}) noexcept {
-  return internal::walk_from(registers, options, internal::by_tables(tables),
-                             internal::BufferSink(pcs, capacity));
+  return internal::walk_by(internal::table_set_of(tables), options,
+                           internal::BufferSink(pcs, capacity), registers);
 }
 
 inline Trace unwind(const UnwindTables& tables, const ucontext_t& context, void** pcs,
                     std::size_t capacity, Options options = {}) noexcept {
-  return internal::walk_from(internal::arch::registers_of(context), options,
-                             internal::by_tables(tables, &context),
-                             internal::BufferSink(pcs, capacity));
+  return internal::walk_by(internal::table_set_of(tables), options,
+                           internal::BufferSink(pcs, capacity), context);
 }
 
 template <class Visitor, class = internal::IfVisitor<Visitor>>
 [[gnu::always_inline]] inline Trace walk(const UnwindTables& tables, Visitor&& visitor,
                                          Options options = {}) noexcept {
-  return internal::walk_from_here(options, internal::by_tables(tables),
-                                  internal::VisitorSink(&visitor));
+  return internal::walk_by(internal::table_set_of(tables), options,
+                           internal::VisitorSink(&visitor));
 }
 
 template <class Visitor, class = internal::IfVisitor<Visitor>>
 Trace walk(const UnwindTables& tables, const Registers& registers, Visitor&& visitor,
            Options options = {}) noexcept {
-  return internal::walk_from(registers, options, internal::by_tables(tables),
-                             internal::VisitorSink(&visitor));
+  return internal::walk_by(internal::table_set_of(tables), options, internal::VisitorSink(&visitor),
+                           registers);
 }
 
 template <class Visitor, class = internal::IfVisitor<Visitor>>
 Trace walk(const UnwindTables& tables, const ucontext_t& context, Visitor&& visitor,
            Options options = {}) noexcept {
-  return internal::walk_from(internal::arch::registers_of(context), options,
-                             internal::by_tables(tables, &context),
-                             internal::VisitorSink(&visitor));
+  return internal::walk_by(internal::table_set_of(tables), options, internal::VisitorSink(&visitor),
+                           context);
 }
 
 }  // namespace SIGWALK_INTERNAL_TLS_KIND

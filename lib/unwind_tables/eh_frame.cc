@@ -9,6 +9,7 @@
 
 #include "lib/unwind_tables/byte_reader.h"
 #include "lib/unwind_tables/cfi_program.h"
+#include "lib/unwind_tables/known_errors.h"
 
 namespace sigwalk::internal {
 namespace {
@@ -17,6 +18,12 @@ namespace {
 struct Record {
   Address common;  // The FDE's CIE; 0 in a CIE.
   ByteReader body;
+};
+
+// Where an FDE is, and where the header says that its function starts; 0 if it does not say.
+struct Listed {
+  Address record;
+  Address start;
 };
 
 // An FDE.
@@ -78,18 +85,19 @@ class Parser {
   explicit Parser(const EhFrameSource& source) : source_(source) {}
 
   ParsedEhFrame parse() && {
-    std::vector<Address> records = source_.header != 0 ? list_from_header() : scan(source_.section);
-    std::sort(records.begin(), records.end());
-    records.erase(std::unique(records.begin(), records.end()), records.end());
+    std::vector<Listed> records = source_.header != 0 ? list_from_header() : scan(source_.section);
+    std::sort(records.begin(), records.end(),
+              [](const Listed& a, const Listed& b) { return a.record < b.record; });
 
     std::vector<Function> functions;
     functions.reserve(records.size());
     for (std::size_t i = 0; i < records.size(); ++i) {
       // Records that overlapped would have their bytes read again and again.
-      Range room = readable_from(records[i]);
-      if (i + 1 < records.size()) room.high = lesser(room.high, records[i + 1]);
+      Range room = readable_from(records[i].record);
+      if (i + 1 < records.size()) room.high = lesser(room.high, records[i + 1].record);
       const std::optional<Function> function = read_function(room);
-      if (!function) {
+      // A damaged start would put its rules on some other function.
+      if (!function || (records[i].start != 0 && records[i].start != function->code.low)) {
         ++result_.damaged;
       } else if (!function->code.empty()) {
         functions.push_back(*function);
@@ -113,7 +121,7 @@ class Parser {
   }
 
   // With the header's list, one damaged length does not hide the records after it.
-  std::vector<Address> list_from_header() {
+  std::vector<Listed> list_from_header() {
     ByteReader reader(readable_from(source_.header));
     const auto [version, section_encoding, count_encoding, entry_encoding] =
         reader.fixed<std::array<std::uint8_t, 4>>();
@@ -123,10 +131,10 @@ class Parser {
       return {};
     }
     if (count_encoding != ByteReader::kOmitted && entry_encoding != ByteReader::kOmitted) {
-      std::vector<Address> records;
+      std::vector<Listed> records;
       for (Address left = reader.pointer(count_encoding); left != 0 && reader.ok(); --left) {
-        reader.pointer(entry_encoding, source_.header);
-        records.push_back(reader.pointer(entry_encoding, source_.header));
+        const Address start = reader.pointer(entry_encoding, source_.header);
+        records.push_back({reader.pointer(entry_encoding, source_.header), start});
       }
       if (reader.ok()) return records;
       ++result_.damaged;
@@ -134,14 +142,14 @@ class Parser {
     return scan(readable_from(section));
   }
 
-  std::vector<Address> scan(Range section) {
-    std::vector<Address> records;
+  std::vector<Listed> scan(Range section) {
+    std::vector<Listed> records;
     ByteReader reader({section.low, lesser(section.high, readable_from(section.low).high)});
     while (!reader.at_end()) {
       if (ByteReader(reader).fixed<std::uint32_t>() == 0) break;
       const Address start = reader.rest().low;
       const Record record = read_record(reader);
-      if (record.common != 0 || !record.body.ok()) records.push_back(start);
+      if (record.common != 0 || !record.body.ok()) records.push_back({start, 0});
     }
     return records;
   }
@@ -176,10 +184,14 @@ class Parser {
       // So one function's damaged size cannot take the rules from others.
       Range code = functions[i].code;
       if (i + 1 < functions.size()) code.high = lesser(code.high, functions[i + 1].code.low);
+      // Linkers that fold equal functions may leave a record for each.
+      if (code.empty()) continue;
+      if (code.high != functions[i].code.high) ++result_.damaged;
       if (!run_instructions(functions[i].instructions, *functions[i].common, code, rules)) {
         ++result_.damaged;
         continue;
       }
+      correct_lazy_resolver(rules);
       bool is_whole = true;
       for (const RuleFrom& row : rules) is_whole = builder.add(row.pc, row.rule) && is_whole;
       builder.add(code.high, Rule{});

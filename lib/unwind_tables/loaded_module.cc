@@ -11,6 +11,7 @@
 #include <string_view>
 
 #include "lib/unwind_tables/byte_reader.h"
+#include "sigwalk/internal/memory/load.h"
 
 namespace sigwalk::internal {
 namespace {
@@ -23,7 +24,20 @@ std::string_view bytes_of(Range range) {
   return {static_cast<const char*>(pointer_to(range.low)), range.high - range.low};
 }
 
+// ThreadSanitizer cannot see the loader's lock, and would report a race with dlclose.
+std::string copy_unsanitized(const char* text) {
+  std::string copy;
+  for (Address next = address_of(text); next != 0; ++next) {
+    char byte = 0;
+    load_bytes(next, &byte, 1);
+    if (byte == '\0') break;
+    copy += byte;
+  }
+  return copy;
+}
+
 std::string build_id_in(Range notes, std::size_t alignment) {
+  static constexpr char kOwner[] = "GNU";
   ByteReader reader(notes);
   const auto align = [&] { reader.take((notes.low - reader.rest().low) % alignment); };
   while (!reader.at_end()) {
@@ -32,7 +46,7 @@ std::string build_id_in(Range notes, std::size_t alignment) {
     align();
     const Range id = reader.take(note.n_descsz);
     if (reader.ok() && note.n_type == NT_GNU_BUILD_ID &&
-        bytes_of(owner) == std::string_view("GNU", 4)) {
+        bytes_of(owner) == std::string_view(kOwner, sizeof kOwner)) {
       std::string text;
       for (const char byte : bytes_of(id)) {
         for (const int shift : {4, 0}) text += "0123456789abcdef"[byte >> shift & 0xf];
@@ -71,10 +85,10 @@ Range eh_frame_section_in(int file) {
 
 }  // namespace
 
-LoadedModule::LoadedModule(const dl_phdr_info& info) {
-  info_.dlpi_addr = info.dlpi_addr;
-  info_.dlpi_name = info.dlpi_name;
-  info_.dlpi_phdr = info.dlpi_phdr;
+LoadedModule::LoadedModule(const dl_phdr_info& info)
+    : name_(copy_unsanitized(info.dlpi_name)),
+      load_bias_(info.dlpi_addr),
+      is_program_(address_of(info.dlpi_phdr) == getauxval(AT_PHDR)) {
   const ElfW(Phdr)* const end = info.dlpi_phdr + info.dlpi_phnum;
   for (const ElfW(Phdr)* segment = info.dlpi_phdr; segment != end; ++segment) {
     const Range range = range_of(*segment);
@@ -105,17 +119,15 @@ Range LoadedModule::readable_segment_at(Address address) const {
 }
 
 std::string LoadedModule::identity() const {
-  if (!build_id_.empty()) return build_id_ + ' ' + name();
+  if (!build_id_.empty()) return build_id_ + ' ' + name_;
   // Linkers put .eh_frame next to its header. The program itself is never unloaded.
-  const bool may_change = address_of(info_.dlpi_phdr) != getauxval(AT_PHDR);
-  const Range segment = may_change ? readable_segment_at(source_.header) : Range{};
-  return std::to_string(std::hash<std::string_view>()(bytes_of(segment))) + ' ' + name();
+  const Range segment = is_program_ ? Range{} : readable_segment_at(source_.header);
+  return std::to_string(std::hash<std::string_view>()(bytes_of(segment))) + ' ' + name_;
 }
 
 // /proc/self/exe is gone once the main thread has exited.
 const char* LoadedModule::file() const {
-  const bool is_program = *name() == '\0' && address_of(info_.dlpi_phdr) == getauxval(AT_PHDR);
-  if (!is_program) return name();
+  if (!is_program_ || !name_.empty()) return name_.c_str();
   static constexpr const char* kPaths[] = {"/proc/self/exe", "/proc/thread-self/exe"};
   for (const char* path : kPaths) {
     if (access(path, F_OK) == 0) return path;

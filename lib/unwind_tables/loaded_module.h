@@ -19,7 +19,7 @@ class LoadedModule {
   explicit LoadedModule(const dl_phdr_info& info);
 
   [[nodiscard]] Range extent() const { return extent_; }
-  [[nodiscard]] Address load_bias() const { return info_.dlpi_addr; }
+  [[nodiscard]] Address load_bias() const { return load_bias_; }
   [[nodiscard]] const std::string& build_id() const { return build_id_; }
 
   // Tells the module from another that is later loaded at the same address.
@@ -31,12 +31,13 @@ class LoadedModule {
   [[nodiscard]] EhFrameSource eh_frame() const;
 
  private:
-  [[nodiscard]] const char* name() const { return info_.dlpi_name ? info_.dlpi_name : ""; }
   [[nodiscard]] const char* file() const;
   [[nodiscard]] Range range_of(const ElfW(Phdr) & segment) const;
   [[nodiscard]] Range readable_segment_at(Address address) const;
 
-  dl_phdr_info info_{};
+  std::string name_;
+  Address load_bias_;
+  bool is_program_;
   Range extent_;
   EhFrameSource source_;
   std::string build_id_;

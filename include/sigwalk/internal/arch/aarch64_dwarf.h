@@ -43,7 +43,7 @@ inline CodeKind classify(const Code& code) noexcept {
   if (instruction == kPush || instruction == 0xd503245f) return CodeKind::stub;  // bti c
   if (!belongs_to_stub(instruction)) return CodeKind::unknown;
   for (const std::ptrdiff_t before : {-4, -8, -12, -16}) {
-    if (code.at<std::uint32_t>(before) == kPush) return CodeKind::stub_after_push;
+    if (code.at<std::uint32_t>(before) == kPush) return CodeKind::stub_after_two_words;
   }
   return CodeKind::stub;
 }

@@ -26,9 +26,10 @@ struct Code {
 
 enum class CodeKind {
   unknown,
-  signal_return,    // The trampoline that a handler returns to.
-  stub,             // On the way into a function: the call is the last thing that happened.
-  stub_after_push,  // The same, with two words pushed since.
+  signal_return,        // The trampoline that a handler returns to.
+  stub,                 // On the way into a function: the call is the last thing that happened.
+  stub_after_one_word,  // The same, with so much pushed since.
+  stub_after_two_words,
 };
 
 }  // namespace sigwalk::internal::arch

@@ -28,7 +28,31 @@ inline std::size_t context_offset(unsigned number) noexcept {
 
 inline constexpr std::size_t kContextFromSp = 0;
 
-// The linker describes its stubs here, which leaves musl's and Valgrind's trampolines.
+// A stub is one of these, each perhaps after endbr64:
+//   jmp *slot(%rip); padding
+//   jmp *slot(%rip); push $index; jmp first
+//   first: push module(%rip); jmp *resolver(%rip)
+inline CodeKind classify_stub(const Code& code) noexcept {
+  const auto byte = [&](std::ptrdiff_t at) noexcept { return code.at<std::uint8_t>(at); };
+  const auto pair = [&](std::ptrdiff_t at) noexcept { return code.at<std::uint16_t>(at); };
+  const auto past_bnd = [&](std::ptrdiff_t at) noexcept { return byte(at) == 0xf2 ? at + 1 : at; };
+  const auto jumps = [&](std::ptrdiff_t at) noexcept { return pair(past_bnd(at)) == 0x25ff; };
+  const auto pushes_module = [&](std::ptrdiff_t at) noexcept {
+    return pair(at) == 0x35ff && jumps(at + 6);
+  };
+  const auto pushes_index = [&](std::ptrdiff_t at) noexcept {
+    return byte(at) == 0x68 && byte(past_bnd(at + 5)) == 0xe9;
+  };
+  if (pushes_module(-6)) return CodeKind::stub_after_two_words;
+  if (pushes_module(0) || pushes_index(-5)) return CodeKind::stub_after_one_word;
+  const std::ptrdiff_t start = code.at<std::uint32_t>(0) == 0xfa1e0ff3 ? 4 : 0;  // endbr64
+  const std::uint16_t next = pair(past_bnd(start) + 6);
+  const bool is_padded = next == 0x9066 || next == 0x0f66 || next == 0x1f0f;
+  const bool is_stub = pushes_index(start) || (jumps(start) && (is_padded || pushes_index(6)));
+  return is_stub ? CodeKind::stub : CodeKind::unknown;
+}
+
+// musl's and Valgrind's trampolines have no rules, nor have LLD's stubs or a static program's.
 inline CodeKind classify(const Code& code) noexcept {
   constexpr std::uint64_t kLoadCallNumber = 0x0f'0000000f'c0c748;  // mov $15, %rax; and half of
   constexpr std::uint16_t kSystemCall = 0x050f;                    // syscall.
@@ -38,7 +62,7 @@ inline CodeKind classify(const Code& code) noexcept {
       return CodeKind::signal_return;
     }
   }
-  return CodeKind::unknown;
+  return classify_stub(code);
 }
 
 }  // namespace sigwalk::internal::arch

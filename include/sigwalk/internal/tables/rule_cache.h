@@ -74,6 +74,9 @@ struct ShortRule {
 // as a return address is. Its set and its tag together determine it.
 class RuleCache {
  public:
+  // An empty word would say kFrameRecord of some lower keys, so none of them is cached.
+  static constexpr Address kLowestKey = Address{1} << 17;
+
   // A word whose bits are a ShortRule, if matches() says so.
   [[nodiscard, gnu::always_inline]] std::uint64_t word(Address key,
                                                        std::size_t way) const noexcept {
@@ -88,8 +91,8 @@ class RuleCache {
     return word >> ShortRule::kBits == tag_of(key);
   }
 
-  // An empty word says kFrameRecord of the lowest addresses, where no code is.
   [[nodiscard]] std::optional<std::uint64_t> find(Address key) const noexcept {
+    if (key < kLowestKey) return std::nullopt;
     for (std::size_t way = 0; way < kWays; ++way) {
       const std::uint64_t found = word(key, way);
       if (matches(found, key)) return found ^ word_for(key, 0);
@@ -99,7 +102,7 @@ class RuleCache {
 
   void insert(Address key, std::uint64_t rule) noexcept {
     const std::uint64_t fresh = word_for(key, rule);
-    if (!matches(fresh, key)) return;
+    if (key < kLowestKey || !matches(fresh, key)) return;
     // The first way is the faster.
     const std::size_t way = word(key, 0) == 0 ? 0 : word(key, 1) == 0 ? 1 : victim();
     words_[way][set_of(key)].store(fresh);
@@ -126,6 +129,7 @@ class RuleCache {
   // A set for every four bytes of code, in order: calls within 128 KiB hardly ever
   // collide, and neighbours share a cache line. A hash would lose both.
   static constexpr Address kBytesPerSet = 4;
+  static_assert(kLowestKey == kSets * kBytesPerSet);
   static constexpr std::size_t set_of(Address key) noexcept { return key / kBytesPerSet % kSets; }
 
   // The bits below the set's are folded into two that the set already gives.

@@ -31,7 +31,7 @@ struct Snapshot {
 // All zeros is the empty set.
 struct TableSet {
   RuleCache cache;
-  alignas(64) std::atomic<Snapshot*> current;  // Publishes the snapshot's modules.
+  std::atomic<Snapshot*> current;  // Publishes the snapshot's modules.
 };
 
 // For an UnwindTables that has not been refreshed.

@@ -33,9 +33,10 @@ struct OtherRegisters {
     const bool is_spare = number == arch::kDwarfSpare;
     if (number == arch::kDwarfSp || number == arch::kDwarfFp) {
       value = number == arch::kDwarfSp ? frame.sp : frame.fp;
-    } else if (is_spare ? spare_is_lost : !was_interrupted) {
-      return Stop::end_of_chain;
-    } else if (arch::kHasLinkRegister && number == arch::kDwarfReturn) {
+      return std::nullopt;
+    }
+    if (is_spare ? spare_is_lost : !was_interrupted) return Stop::end_of_chain;
+    if (arch::kHasLinkRegister && number == arch::kDwarfReturn) {
       value = frame.lr;
     } else if (is_spare && spare_at != 0) {
       return read_word(reader, spare_at, value);
@@ -63,8 +64,10 @@ std::optional<Stop> find_cfa(const Rule& rule, const Registers& frame, const Oth
   } else if (rule.kind == Rule::Kind::plt && plus(frame.pc % 16, -rule.extra) < 16) {
     cfa += kWordSize;
   }
-  // PROGRESS: a return address in a register needs no stack, and comes only once.
-  const bool may_stay = rule.pc_where == Rule::Where::in_register && !frame.pc_is_return_address;
+  // PROGRESS: a return address in a register needs no stack, so only an interrupted
+  // frame may have one. Any other could repeat to the end of the address space.
+  const bool may_stay = rule.pc_where == Rule::Where::in_register;
+  if (may_stay && frame.pc_is_return_address) return Stop::end_of_chain;
   const bool leads_up = cfa > frame.sp || (cfa == frame.sp && may_stay);
   if (!leads_up || cfa >= arch::kAddressLimit) return Stop::end_of_chain;
   return std::nullopt;

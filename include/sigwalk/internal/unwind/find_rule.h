@@ -34,7 +34,8 @@ template <class Reader>
   const arch::CodeKind kind = arch::classify(code);
   if (kind == arch::CodeKind::signal_return) return {Rule::Kind::signal};
   if (kind == arch::CodeKind::unknown || !was_interrupted) return {};
-  return rule_after_call(kind == arch::CodeKind::stub ? 0 : 2 * kWord);
+  if (kind == arch::CodeKind::stub) return rule_after_call(0);
+  return rule_after_call(kind == arch::CodeKind::stub_after_one_word ? kWord : 2 * kWord);
 }
 
 template <class Reader>

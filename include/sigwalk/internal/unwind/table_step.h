@@ -23,15 +23,13 @@ namespace sigwalk::internal {
 
 class TableStep {
  public:
-  // The Method of walker.h.
-  struct Source {
-    TableSet* tables;
-    const ucontext_t* context;  // Null if the walk has none.
-
-    [[nodiscard, gnu::always_inline]] TableStep starting_at(const Registers& frame) const noexcept {
-      return {*this, frame};
-    }
+  // What careful steps remember. Steps are copied, so for SMALL they only point at it.
+  struct State {
+    OtherRegisters others;
+    Registers traced{};  // The frame whose spare register `others` describes; at first, the start.
   };
+
+  TableStep(TableSet& tables, State& state) noexcept : tables_(&tables), state_(&state) {}
 
   template <class Stretch>
   [[gnu::always_inline]] bool quick(Registers& frame, Stretch stretch) const noexcept {
@@ -39,11 +37,11 @@ class TableStep {
     std::uint64_t word = tables_->cache.word(key, 0);
     // As a predicted branch, this keeps the cache off the chain of dependent loads.
     if (SIGWALK_INTERNAL_LIKELY(word == RuleCache::word_for(key, ShortRule::kFrameRecord))) {
-      return frame.pc >= kPageSize && FramePointerStep::quick(frame, stretch);
+      return key >= RuleCache::kLowestKey && FramePointerStep::quick(frame, stretch);
     }
     if (SIGWALK_INTERNAL_UNLIKELY(!RuleCache::matches(word, key))) {
       word = tables_->cache.word(key, 1);
-      if (!RuleCache::matches(word, key) || frame.pc < kPageSize) return false;
+      if (!RuleCache::matches(word, key) || key < RuleCache::kLowestKey) return false;
       if (word == RuleCache::word_for(key, ShortRule::kFrameRecord)) {
         return FramePointerStep::quick(frame, stretch);
       }
@@ -56,7 +54,6 @@ class TableStep {
   }
 
   [[nodiscard]] std::optional<Stop> ends_plainly(const Registers& frame) const noexcept {
-    if (frame.pc < kPageSize) return std::nullopt;
     const auto rule = tables_->cache.find(cache_key(frame));
     if (rule == ShortRule::kRoot) return Stop::root;
     if (rule == ShortRule::kFrameRecord) return FramePointerStep::ends_plainly(frame);
@@ -64,20 +61,17 @@ class TableStep {
   }
 
   template <class Reader>
-  [[gnu::noinline]] std::optional<Stop> careful(Registers& frame, Reader& reader,
-                                                StackSwitches& switches) noexcept {
+  [[gnu::always_inline]] std::optional<Stop> careful(Registers& frame, Reader& reader,
+                                                     StackSwitches& switches) noexcept {
     const Rule rule = find_rule(*tables_, frame, reader);
     if (rule.kind == Rule::Kind::root) return Stop::root;
     if (rule.kind == Rule::Kind::signal) return cross_signal(frame, reader, switches);
     if (rule.kind == Rule::Kind::none) return fall_back(frame, reader, switches);
     if (rule.base == arch::kDwarfSpare) trace_spare_up_to(frame, reader);
-    return apply_rule(rule, frame, others_, reader);
+    return apply_rule(rule, frame, state_->others, reader);
   }
 
  private:
-  TableStep(Source source, const Registers& start) noexcept
-      : tables_(source.tables), traced_(start), others_{source.context} {}
-
   template <class Stretch>
   [[gnu::always_inline]] static bool apply_quickly(ShortRule rule, Address base, Registers& frame,
                                                    Stretch stretch) noexcept {
@@ -100,7 +94,7 @@ class TableStep {
   [[gnu::noinline]] std::optional<Stop> cross_signal(Registers& frame, Reader& reader,
                                                      StackSwitches& switches) noexcept {
     const Address context = frame.sp + arch::kContextFromSp;
-    Registers saved;
+    Registers saved{};
     auto stop = read_word(reader, context + arch::kContextFp, saved.fp);
     if (!stop && arch::kHasLinkRegister)
       stop = read_word(reader, context + arch::kContextLr, saved.lr);
@@ -114,8 +108,8 @@ class TableStep {
     } else if (saved.sp < kPageSize || !switches.move_to(saved.sp, reader)) {
       return Stop::end_of_chain;
     }
-    frame = traced_ = saved;
-    others_ = {nullptr, context};
+    frame = saved;
+    *state_ = {{nullptr, context}, saved};
     return std::nullopt;
   }
 
@@ -140,24 +134,24 @@ class TableStep {
   // frames. So the walk is repeated for it on demand, from where it last got to.
   template <class Reader>
   [[gnu::noinline]] void trace_spare_up_to(const Registers& frame, Reader& reader) noexcept {
-    while (traced_.sp < frame.sp) {
-      Rule rule = find_rule(*tables_, traced_, reader);
+    auto& [others, traced] = *state_;
+    while (traced.sp < frame.sp) {
+      Rule rule = find_rule(*tables_, traced, reader);
       if (rule.kind < Rule::Kind::offset) {
         rule = kFrameRecordRule;
         rule.spare = Rule::kSpareLost;
       }
-      if (apply_rule(rule, traced_, others_, reader)) break;
+      if (apply_rule(rule, traced, others, reader)) break;
       if (rule.spare == Rule::kSpareKept) continue;
-      others_.spare_is_lost = rule.spare == Rule::kSpareLost;
-      others_.spare_at = plus(traced_.sp, rule.spare);
+      others.spare_is_lost = rule.spare == Rule::kSpareLost;
+      others.spare_at = plus(traced.sp, rule.spare);
     }
-    if (traced_.sp != frame.sp) others_.spare_is_lost = true;
-    traced_ = frame;
+    if (traced.sp != frame.sp) others.spare_is_lost = true;
+    traced = frame;
   }
 
   TableSet* tables_;
-  Registers traced_;  // The frame that others_ describes the spare register of.
-  OtherRegisters others_;
+  State* state_;
 };
 
 }  // namespace sigwalk::internal
