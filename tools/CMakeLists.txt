@@ -1,0 +1,26 @@
+# The sigwalk command, and the agent that it preloads. The build tree is laid out like a prefix.
+include(CheckCXXSymbolExists)
+check_cxx_symbol_exists(_dl_find_object dlfcn.h SIGWALK_HAS_DL_FIND_OBJECT)
+if(NOT SIGWALK_HAS_DL_FIND_OBJECT)
+  message(WARNING "Leaving out the sigwalk command, which needs glibc 2.35 or later")
+  return()
+endif()
+include_directories(${PROJECT_SOURCE_DIR})
+
+file(GLOB sources CONFIGURE_DEPENDS agent/*.cc)
+add_library(sigwalk_agent MODULE ${sources})
+target_link_libraries(sigwalk_agent PRIVATE sigwalk::sigwalk)
+target_link_options(sigwalk_agent PRIVATE -static-libstdc++ -static-libgcc
+  LINKER:-z,now,--gc-sections "LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/agent/exports.lds")
+set_target_properties(sigwalk_agent PROPERTIES LIBRARY_OUTPUT_DIRECTORY lib/sigwalk)
+
+file(GLOB sources CONFIGURE_DEPENDS record/*.cc)
+add_executable(sigwalk_tool main.cc ${sources})
+target_link_libraries(sigwalk_tool PRIVATE sigwalk::core dw elf z)
+set_target_properties(sigwalk_tool PROPERTIES OUTPUT_NAME sigwalk RUNTIME_OUTPUT_DIRECTORY bin)
+# Optimising CLI11 takes long and gains nothing.
+set_source_files_properties(main.cc PROPERTIES COMPILE_OPTIONS -O0)
+add_dependencies(sigwalk_tool sigwalk_agent)
+
+install(TARGETS sigwalk_tool DESTINATION bin)
+install(TARGETS sigwalk_agent DESTINATION lib/sigwalk)

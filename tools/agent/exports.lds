@@ -1,0 +1,4 @@
+{
+  global: pthread_create; pthread_sigmask; sigprocmask;
+  local: *;
+};

@@ -1,0 +1,15 @@
+// Finds the program to run, and refuses one that the agent cannot get into.
+
+#ifndef SIGWALK_TOOLS_RECORD_PROGRAM_H_
+#define SIGWALK_TOOLS_RECORD_PROGRAM_H_
+
+#include <string>
+
+namespace sigwalk::tool {
+
+// Searches PATH as a shell does. Returns the path, or throws a Failure that names the cause.
+std::string find_program(const std::string& name);
+
+}  // namespace sigwalk::tool
+
+#endif  // SIGWALK_TOOLS_RECORD_PROGRAM_H_

@@ -1,0 +1,90 @@
+#include "tools/record/text.h"
+
+#include <cstdarg>
+#include <cstdio>
+#include <cstdlib>
+#include <memory>
+#include <new>
+
+namespace sigwalk::tool {
+namespace {
+
+struct Character {
+  char32_t code = 0;
+  std::size_t size = 0;  // 0 if the bytes are not UTF-8.
+};
+
+Character first_character(std::string_view bytes) {
+  const auto lead = static_cast<unsigned char>(bytes[0]);
+  if (lead < 0x80) return {lead, 1};
+  std::size_t size = 0;
+  while ((lead & (0x80U >> size)) != 0) ++size;
+  if (size < 2 || size > 4 || size > bytes.size()) return {};
+  char32_t code = lead & (0x7fU >> size);
+  for (const char byte : bytes.substr(1, size - 1)) {
+    if ((byte & 0xc0) != 0x80) return {};
+    code = code << 6 | (static_cast<unsigned char>(byte) & 0x3fU);
+  }
+  constexpr char32_t kLeastOfSize[] = {0, 0, 0x80, 0x800, 0x10000};
+  const bool is_surrogate = 0xd800 <= code && code <= 0xdfff;
+  if (code < kLeastOfSize[size] || code > 0x10ffff || is_surrogate) return {};
+  return {code, size};
+}
+
+template <class IsSafe>
+std::string escape(std::string_view bytes, IsSafe is_safe) {
+  std::string text;
+  while (!bytes.empty()) {
+    const auto [code, size] = first_character(bytes);
+    if (size != 0 && is_safe(code)) {
+      text += bytes.substr(0, size);
+      bytes.remove_prefix(size);
+    } else {
+      text += formatted("\\x%02x", static_cast<unsigned char>(bytes[0]));
+      bytes.remove_prefix(1);
+    }
+  }
+  return text;
+}
+
+}  // namespace
+
+std::string formatted(const char* format, ...) {
+  std::va_list arguments;
+  va_start(arguments, format);
+  char* text = nullptr;
+  const int size = vasprintf(&text, format, arguments);
+  va_end(arguments);
+  if (size < 0) throw std::bad_alloc();
+  return std::unique_ptr<char, void (*)(void*)>(text, std::free).get();
+}
+
+std::string valid_utf8(std::string_view bytes) {
+  return escape(bytes, [](char32_t) { return true; });
+}
+
+std::string printable(std::string_view bytes, std::string_view reserved) {
+  return escape(bytes, [&](char32_t code) {
+    if (code >= 0x7f) {
+      const bool ends_line = code == 0x2028 || code == 0x2029;
+      return code >= 0xa0 && !ends_line && code != 0xfffe && code != 0xffff;
+    }
+    return code >= ' ' && reserved.find(static_cast<char>(code)) == std::string_view::npos;
+  });
+}
+
+std::map<std::vector<std::string_view>, Tally> named_stacks(const Profile& profile) {
+  std::map<std::vector<std::string_view>, Tally> stacks;
+  for (const Stack& stack : profile.stacks) {
+    std::vector<std::string_view> names;
+    for (const std::uint32_t location : stack.locations) {
+      for (const SourceLine& line : profile.locations[location].lines) {
+        names.emplace_back(line.function);
+      }
+    }
+    stacks[{names.rbegin(), names.rend()}] += stack.tally;
+  }
+  return stacks;
+}
+
+}  // namespace sigwalk::tool
