@@ -69,12 +69,13 @@ def report(sigwalk: str, rounds: int) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("sigwalk", type=os.path.abspath)
+    parser.add_argument("sigwalk")
     parser.add_argument("--rounds", type=int, default=9, choices=range(2, 100), metavar="2..99")
     arguments = parser.parse_args()
+    sigwalk = os.path.abspath(arguments.sigwalk)
     with tempfile.TemporaryDirectory() as folder:
         os.chdir(folder)
-        report(arguments.sigwalk, arguments.rounds)
+        report(sigwalk, arguments.rounds)
 
 
 if __name__ == "__main__":

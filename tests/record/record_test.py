@@ -278,7 +278,7 @@ class Transparency(RecordTest):
             shutil.copy(file, folder)
         shutil.copy(WORKLOAD, "workload")
         output_of("chmod", "-R", "a+rwX", ".")
-        nobody = {"user": 65534, "group": 65534, "extra_groups": []} if os.getuid() == 0 else {}
+        nobody: Any = {} if os.getuid() else {"user": 65534, "group": 65534, "extra_groups": []}
         self.record("sh", "-c", "./workload close burn 100", tool="a b:c/bin/sigwalk", **nobody)
         self.assert_time(BURN, 100)
 
