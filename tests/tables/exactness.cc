@@ -61,10 +61,12 @@ bool has_frame_in_loader(const Observed& seen) {
   return false;
 }
 
+// A lazy stub pushes up to two words.
 bool was_just_called_from(std::uintptr_t return_address) {
   const Registers registers = internal::arch::registers_of(interrupted());
-  return return_address ==
-         (kIsAarch64 ? registers.lr : *reinterpret_cast<const std::uintptr_t*>(registers.sp));
+  if (kIsAarch64) return return_address == registers.lr;
+  const auto* const top = reinterpret_cast<const std::uintptr_t*>(registers.sp);
+  return return_address == top[0] || return_address == top[1] || return_address == top[2];
 }
 
 class Comparison {
@@ -93,6 +95,7 @@ class Comparison {
       ++under_resolver_;  // glibc's wrong rules there can make libgcc fault.
     } else if (function_at(pc) == 0) {
       ++without_fde_;  // A stub, where libgcc stops.
+      in_own_stubs_ += module_at(pc) == module_at(start_of(module_at));
       if (!was_just_called_from(address(ours.pcs[1]))) fail_with(ours, "it has the stub's caller");
     } else if (const Observed theirs = libgcc_trace();
                ours.trace.depth != theirs.trace.depth ||
@@ -112,15 +115,17 @@ class Comparison {
 
   [[nodiscard]] long total() const { return total_; }
 
-  // A static program has no loader, and no FDEs for its stubs.
+  // Whether this program's stubs have FDEs depends on how it is linked.
   void expect_all_places() const {
     CHECK(in_vdso_ > 0 || getauxval(AT_SYSINFO_EHDR) == 0);
-    CHECK(is_static() || (in_loader_ > 0 && without_fde_ * 10'000 <= total_));
+    CHECK(in_loader_ > 0 || is_static());
+    CHECK_THAT((without_fde_ - in_own_stubs_) * 10'000, <=, total_);
   }
 
  private:
   volatile long total_ = 0;
   long without_fde_ = 0;
+  long in_own_stubs_ = 0;
   long under_resolver_ = 0;
   long in_loader_ = 0;
   long in_vdso_ = 0;

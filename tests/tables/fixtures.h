@@ -125,20 +125,28 @@ class Plugin {
     return reinterpret_cast<Type*>(found);
   }
 
-  // A trace from under one of its functions has that, once, and all the rest.
+  // A trace from under one of its functions has that and its caller, once, and all the rest.
   void expect_trace_through(const char* name = "call_back") const {
     Chain chain(3);
     auto* const function = symbol(name);
+    auto* volatile call = caller;  // Neither inlined nor cloned.
     Observed seen{};
     const auto check = [&] {
       expect_complete(chain);
       seen = trace();
     };
-    chain.run([&] { function(check); });
+    chain.run([&] { call(function, check); });
     CHECK_THAT(frames_in(function, seen), ==, 1);
+    CHECK_THAT(frames_in(caller, seen), ==, 1);
   }
 
  private:
+  // It keeps a frame pointer, without which aarch64 cannot come back from code with no rules.
+  static void caller(void (*function)(Callback), Callback body) {
+    function(body);
+    asm volatile("" : : "r"(__builtin_frame_address(0)) : "memory");
+  }
+
   void* handle_;
 };
 

@@ -39,7 +39,7 @@ void call_back_while_binding(Callback body) {
   while_choosing = nullptr;
 }
 
-// It is linked so that its stubs have no rules, as LLD leaves them.
+// CMake links it so that its stubs have no rules, as LLD leaves them.
 void call_through_stub() {
   getppid();
   no_tail_call();
