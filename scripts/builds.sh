@@ -4,6 +4,7 @@
 build_packages=(g++ cmake ninja-build)
 mapfile -t test_packages < <(cat tests/packages.txt tests/*/packages.txt)
 mapfile -t tool_packages <tools/packages.txt
+# shellcheck disable=SC2034 # For dev.
 variants=(native clang asan tsan valgrind aarch64 musl musl-static static)
 
 # configure NAME [CMAKE_FLAG...]

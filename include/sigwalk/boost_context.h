@@ -34,6 +34,7 @@ class RegisteredStack {
     char* const top = static_cast<char*>(context.sp) - kReserved;
     context.sp = top;
     context.size -= kReserved;
+    // NOLINTNEXTLINE(clang-analyzer-cplusplus.PlacementNew): place_above() aligns it.
     new (place_above(top)) StackRegistration(top - context.size, context.size);
     return context;
   }

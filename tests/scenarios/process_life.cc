@@ -132,7 +132,7 @@ SCENARIO(in_a_threads_last_destructors) {
 // Half have a thread pointer of their own, which is enough to overfill the table.
 SCENARIO(ten_thousand_threads_come_and_go) {
   const int threads = internal::arch::running_on_valgrind() || is_emulated() ? 200 : 10'000;
-  const Region memory = map(kStackSize + 10'000 * 4096);
+  const Region memory = map(kStackSize + 10'000 * 4096UL);
   std::atomic<int> walked{0};  // Orders nothing.
   const auto body = [&] {
     expect_healthy_walk();
