@@ -65,7 +65,8 @@ build_variant() {
       ;;
     valgrind)
       packages+=(valgrind)
-      flags+=("${scenarios_only[@]}" -DSIGWALK_TEST_RUNNER='valgrind;--quiet;--error-exitcode=3')
+      flags+=("${scenarios_only[@]}" -DSIGWALK_HEADER_ONLY=ON
+        -DSIGWALK_TEST_RUNNER='valgrind;--quiet;--error-exitcode=3')
       ;;
     aarch64)
       need "${packages[@]}" g++-aarch64-linux-gnu qemu-user
