@@ -49,6 +49,7 @@ std::vector<pid_t> CoveredThreads::tids() const {
 ThreadSlot& CoveredThreads::free_slot() {
   if (free_.empty()) {
     if (free_.capacity() <= slots_.size()) free_.reserve(2 * slots_.size() + 1);
+    unsettled_.reserve(free_.capacity());
     free_.push_back(&slots_.emplace_back());
     free_.back()->number = static_cast<int>(slots_.size() - 1);
   }
@@ -94,6 +95,8 @@ std::error_code CoveredThreads::add(pid_t tid, Since since) {
   slot.sampled_until = source_ == SampleSource::wall_clock ? now()
                        : since == Since::now               ? read_clock(cpu_clock_of(tid))
                                                            : nanoseconds(0);
+  slot.last_sample = {};
+  slot.seen_until = {};
   slot.thread_pointer = 0;
   slot.descriptor = slot.perf.descriptor();
   slot.timer_id = slot.timer.id();
@@ -110,7 +113,7 @@ void CoveredThreads::release(ThreadSlot* slot) {
   slot->tid = 0;
   slot->perf.close();
   slot->timer.close();
-  free_.push_back(slot);  // free_slot() has made room.
+  unsettled_.push_back(slot);
 }
 
 void CoveredThreads::leave_out(pid_t tid) { release(std::exchange(known_[tid], nullptr)); }
@@ -130,6 +133,14 @@ void CoveredThreads::remove_exited(const std::vector<pid_t>& listed) {
 void CoveredThreads::remove_all() {
   for (const auto& [tid, slot] : known_) release(slot);
   known_.clear();
+}
+
+void CoveredThreads::read_clocks() {
+  if (source_ != SampleSource::perf && source_ != SampleSource::cpu_timer) return;
+  for (const auto& [tid, slot] : known_) {
+    if (slot == nullptr || slot->descriptor >= 0) continue;
+    slot->seen_until = std::max(slot->seen_until, read_clock(cpu_clock_of(tid)));
+  }
 }
 
 void CoveredThreads::close_in_child() {

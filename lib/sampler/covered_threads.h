@@ -32,11 +32,16 @@ struct ThreadSlot {
   // What genuine signals carry. Loaded by handlers on any thread; they order nothing.
   std::atomic<int> descriptor{-1};
   std::atomic<int> timer_id{-1};
-  // The thread's clock at its last sample. The handler's store releases the arrays.
+  // The thread's clock at its last sample. The handler's store releases the arrays and last_sample.
   std::atomic<nanoseconds> sampled_until{nanoseconds(0)};
 
   std::vector<void*> pcs;
   std::vector<std::uintptr_t> runtime_frames;
+
+  // Ticks can miss a thread for many periods in a row. To account for that at its
+  // end, these are its last sample and its clock as the watcher last read it.
+  Sample last_sample{};
+  nanoseconds seen_until{0};
 
   int number = 0;
   PerfSource perf;
@@ -64,6 +69,22 @@ class CoveredThreads {
   // Forgets the threads that are not in `listed` and have exited.
   void remove_exited(const std::vector<pid_t>& listed);
   void remove_all();
+
+  // Reads the clocks of the threads that depend on a CPU timer alone.
+  void read_clocks();
+  // Calls deliver(sample) for each removed thread that ran on for a period or more
+  // after its last sample. No handler may be running in those threads.
+  template <class Deliver>
+  void settle_removed(Deliver deliver) {
+    for (ThreadSlot* const slot : unsettled_) {
+      const nanoseconds weight = slot->seen_until - slot->sampled_until.load();
+      Sample remainder = slot->last_sample;
+      remainder.weight = weight;
+      if (remainder.depth != 0 && remainder.weight >= options_.period) deliver(remainder);
+      free_.push_back(slot);
+    }
+    unsettled_.clear();
+  }
   void close_in_child();
 
   // The calling thread's slot, if its own source sent the signal. Async-signal-safe.
@@ -80,6 +101,8 @@ class CoveredThreads {
   Counters& counters_;
   std::map<pid_t, ThreadSlot*> known_;  // Null for a thread that is left out.
   std::deque<ThreadSlot> slots_;
+  // free_slot() keeps room in both for every slot.
+  std::vector<ThreadSlot*> unsettled_;
   std::vector<ThreadSlot*> free_;
   Directory<ThreadSlot> by_number_;
   Directory<ThreadSlot> by_descriptor_;

@@ -66,7 +66,11 @@ std::error_code Run::add_this_thread() {
   return threads_->add(own_tid(), Since::now);
 }
 
-void Run::remove_this_thread() { threads_->leave_out(own_tid()); }
+void Run::remove_this_thread() {
+  if (is_finished_) return;
+  threads_->leave_out(own_tid());
+  settle_removed_threads();
+}
 
 std::error_code Run::look_for_threads(Since since) {
   const std::error_code error = thread_list_.read(listed_);
@@ -97,21 +101,33 @@ std::error_code Run::start_watcher() {
   return {};
 }
 
+void Run::wait_and_refresh() {
+  const nanoseconds deadline = now() + kWatchPeriod;
+  while (watcher_bell_.wait_until(
+      deadline, [&] { return is_finished_ || early_refresh_ == Refresh::wanted; })) {
+    if (is_finished_) return;
+    early_refresh_ = tables_.refresh().added.empty() ? Refresh::in_vain : Refresh::allowed;
+    if (now() >= deadline) return;
+  }
+  early_refresh_ = Refresh::allowed;
+  load_tables();
+}
+
 void Run::watch() {
   constexpr unsigned kRoundsPerExitCheck = 16;
   auto lock = lock_library();
   ++watcher_count();
   for (unsigned round = 1;; ++round) {
     lock.unlock();
-    if (!watcher_bell_.wait_until(now() + kWatchPeriod, [&] { return is_finished_.load(); })) {
-      load_tables();
-    }
+    wait_and_refresh();
     lock.lock();
     if (is_finished_) break;
     catch_out_of_memory([&] {
       threads_->leave_out(own_tid());
       look_for_threads(Since::birth);
     });
+    settle_removed_threads();
+    threads_->read_clocks();
     // A process ends with its last thread, which must not be kept waiting for watchers.
     if (round % kRoundsPerExitCheck == 0 && main_thread_has_left_only(watcher_count())) break;
   }
@@ -122,7 +138,10 @@ void Run::finish() noexcept {
   const std::lock_guard wait_for_first_caller(one_finish_);
   auto lock = lock_library();
   if (is_finished_.exchange(true)) return;
-  if (threads_) threads_->remove_all();
+  if (threads_) {
+    threads_->read_clocks();
+    threads_->remove_all();
+  }
   thread_list_.close();
   const bool had_claim = std::exchange(has_claim_, false);
   lock.unlock();
@@ -130,9 +149,13 @@ void Run::finish() noexcept {
   channel_.close();
   watcher_bell_.ring();
   if (watcher_ && pthread_equal(*watcher_, pthread_self()) == 0) pthread_join(*watcher_, nullptr);
-  if (had_claim && !release_signal(options_.signal, Role::sampler)) {
+  if (!had_claim) return;
+  if (!release_signal(options_.signal, Role::sampler)) {
     kept_for_good_ = shared_from_this();
+    return;
   }
+  lock.lock();
+  settle_removed_threads();
 }
 
 // Locks in it may be held by threads that are gone, so it is not freed.

@@ -53,9 +53,11 @@ class Run final : public SignalClient, public std::enable_shared_from_this<Run> 
                        std::vector<void*>& pcs) const noexcept;
   void add_runtime_frames(Sample& sample, std::vector<std::uintptr_t>& frames) const noexcept;
   void deliver(const Sample& sample) const noexcept;
+  void settle_removed_threads() noexcept;
   std::optional<nanoseconds> take_weight(pid_t tid, bool only_look);
 
   std::error_code start_watcher();
+  void wait_and_refresh();
   void watch();
   std::error_code look_for_threads(CoveredThreads::Since since);
 
@@ -77,6 +79,10 @@ class Run final : public SignalClient, public std::enable_shared_from_this<Run> 
 
   // Set under the library's mutex. The watcher also polls it; it publishes nothing.
   std::atomic<bool> is_finished_{false};
+  // Lets handlers wake the watcher early, but only once a round if that finds no new
+  // library. It publishes nothing; the bell orders it against the watcher's sleep.
+  enum class Refresh { allowed, wanted, in_vain };
+  std::atomic<Refresh> early_refresh_{Refresh::allowed};
   Bell watcher_bell_;
   std::shared_ptr<Run> kept_for_good_;
 };

@@ -61,7 +61,22 @@ void Run::on_signal(const siginfo_t& info, ucontext_t& context) noexcept {
     add_runtime_frames(sample, slot->runtime_frames);
   }
   deliver(sample);
+  slot->last_sample = sample;
   slot->sampled_until.store(time, std::memory_order_release);
+
+  // The trace may have ended in a library that the tables lack.
+  Refresh allowed = Refresh::allowed;
+  if (options_.use_tables && sample.stop != Stop::root && sample.stop != Stop::buffer_full &&
+      early_refresh_.compare_exchange_strong(allowed, Refresh::wanted)) {
+    watcher_bell_.ring();
+  }
+}
+
+// on_sample is promised the thread's own handler, so it gets no remainders.
+void Run::settle_removed_threads() noexcept {
+  threads_->settle_removed([&](const Sample& remainder) {
+    if (options_.on_sample == nullptr) deliver(remainder);
+  });
 }
 
 // The thread's CPU time since its last sample, if it is still covered.

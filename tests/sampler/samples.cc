@@ -60,6 +60,20 @@ SAMPLER_SCENARIO(time_with_the_signal_blocked_goes_to_the_next_sample) {
   }).join();
 }
 
+// Blocking the signal stands in for ticks that miss the thread.
+SAMPLER_SCENARIO(time_after_a_timers_last_sample_is_not_lost) {
+  Sampler sampler;
+  CHECK(!sampler.start(options_for(SampleSource::cpu_timer)));
+  const nanoseconds start = cpu_time();
+  burn_for_samples(sampler, 2);
+  mask_signal(SIG_BLOCK, SIGURG);
+  burn(milliseconds(30));
+  const nanoseconds used = cpu_time() - start;
+  sampler.stop();
+  const nanoseconds weight = drain_by_thread(sampler)[gettid()].weight;
+  CHECK(used <= weight && weight <= cpu_time());
+}
+
 SAMPLER_SCENARIO(threads_opt_in_and_out) {
   for (const bool all_threads : {false, true}) {
     SamplerOptions options = options_for(SampleSource::perf);
