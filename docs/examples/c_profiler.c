@@ -52,8 +52,7 @@ int main(void) {
 
   sigwalk_tables* tables = sigwalk_tables_create();
   require(sigwalk_tables_refresh(tables, NULL, NULL), "refresh");
-  const sigwalk_options options = {.size = sizeof options, .tables = tables};
-  const bool written = sigwalk_write_trace(2, NULL, 16, &options);
+  const bool written = sigwalk_write_trace(2, tables, NULL, 16, NULL);
   sigwalk_tables_destroy(tables);
   return written && totals.complete > 0 ? 0 : 1;
 }

@@ -54,7 +54,8 @@ typedef struct sigwalk_options {
   size_t size;
   const sigwalk_tables* tables; /* If null, frame pointers alone. */
   size_t skip;
-  int foreign; /* An unknown value is SIGWALK_FOREIGN_COPY. */
+  int foreign;  /* An unknown value is SIGWALK_FOREIGN_COPY. */
+  int reserved; /* Padding would pass for a later field. */
 } sigwalk_options;
 
 typedef struct sigwalk_trace {
@@ -88,9 +89,10 @@ sigwalk_trace sigwalk_walk_context(const void* context, sigwalk_visitor visitor,
 sigwalk_trace sigwalk_walk_registers(const sigwalk_registers* registers, sigwalk_visitor visitor,
                                      void* data, const sigwalk_options* options);
 
-/* From `context`, or from the caller if that is null. False if a write failed. */
-bool sigwalk_write_trace(int descriptor, const void* context, size_t max_frames,
-                         const sigwalk_options* options);
+/* From `context`, or from the caller if that is null. Modules are named from `tables`,
+ * which replace those in `options`. A `max_frames` of 0 is 256. False if a write failed. */
+bool sigwalk_write_trace(int descriptor, const sigwalk_tables* tables, const void* context,
+                         size_t max_frames, const sigwalk_options* options);
 
 /* Memory. All of it is async-signal-safe, but for registering and unregistering. */
 
@@ -188,6 +190,7 @@ typedef struct sigwalk_sampler_stats {
   int64_t dropped_weight_ns;
   uint64_t threads, threads_on_timer, threads_missed;
   int source;
+  int reserved;
 } sigwalk_sampler_stats;
 
 sigwalk_sampler* sigwalk_sampler_create(void);

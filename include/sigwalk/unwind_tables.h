@@ -63,7 +63,7 @@ class UnwindTables {
 
   // Reads the modules that were loaded since the last call, and drops those that
   // are gone. Not for signal handlers. Any thread may call it at any time, while
-  // others walk, load and unload.
+  // others walk, load and unload; but not from a dl_iterate_phdr callback.
   SIGWALK_INTERNAL_EXPORT RefreshReport refresh() noexcept;
 
  private:

@@ -46,26 +46,26 @@ sigwalk::SamplerOptions options_from_c(const sigwalk_sampler_options* options) {
   return chosen;
 }
 
+struct Consumer {
+  sigwalk_sample_consumer consume;
+  void* data;
+};
+
+// Each distinct one is kept for good: a handler that a collector holds up can outlast
+// its sampler.
+Consumer& keep(Consumer wanted) {
+  const auto lock = lock_library();
+  static auto* const consumers = new std::list<Consumer>;
+  for (Consumer& known : *consumers) {
+    if (known.consume == wanted.consume && known.data == wanted.data) return known;
+  }
+  return consumers->emplace_back(wanted);
+}
+
 }  // namespace
 
 struct sigwalk_sampler {  // NOLINT(readability-identifier-naming)
-  struct Consumer {
-    sigwalk_sample_consumer consume;
-    void* data;
-  };
-
-  // Each distinct on_sample, kept because handlers of an earlier run may still be
-  // using it. Guarded by the library's mutex.
-  std::list<Consumer> consumers;
   sigwalk::Sampler sampler;
-
-  Consumer& keep(Consumer wanted) {
-    const auto lock = lock_library();
-    for (Consumer& known : consumers) {
-      if (known.consume == wanted.consume && known.data == wanted.data) return known;
-    }
-    return consumers.emplace_back(wanted);
-  }
 };
 
 sigwalk_sampler* sigwalk_sampler_create() { return new (std::nothrow) sigwalk_sampler; }
@@ -79,12 +79,11 @@ int sigwalk_sampler_start(sigwalk_sampler* sampler, const sigwalk_sampler_option
   sigwalk::SamplerOptions chosen = options_from_c(options);
   if (const sigwalk_sample_consumer consume = field_or(options, &Given::on_sample)) {
     chosen.on_sample = [](void* kept, const sigwalk::Sample& sample) {
-      const auto& consumer = *static_cast<const sigwalk_sampler::Consumer*>(kept);
+      const auto& consumer = *static_cast<const Consumer*>(kept);
       hand_over(consumer.consume, consumer.data, sample);
     };
     void* const data = field_or(options, &Given::on_sample_data);
-    if (catch_out_of_memory([&] { chosen.on_sample_data = &sampler->keep({consume, data}); }))
-      return ENOMEM;
+    if (catch_out_of_memory([&] { chosen.on_sample_data = &keep({consume, data}); })) return ENOMEM;
   }
   return to_c(sampler->sampler.start(chosen));
 }
@@ -115,11 +114,15 @@ int sigwalk_sampler_sample_threads(sigwalk_sampler* sampler) {
 int sigwalk_sampler_get_stats(const sigwalk_sampler* sampler, sigwalk_sampler_stats* stats) {
   if (sampler == nullptr || stats == nullptr || lacks_size(stats)) return EINVAL;
   const sigwalk::SamplerStats totals = sampler->sampler.stats();
-  const sigwalk_sampler_stats whole{
-      stats->size,           totals.samples,
-      totals.dropped,        totals.dropped_weight.count(),
-      totals.threads,        totals.threads_on_timer,
-      totals.threads_missed, static_cast<int>(sampler->sampler.source())};
+  const sigwalk_sampler_stats whole{stats->size,
+                                    totals.samples,
+                                    totals.dropped,
+                                    totals.dropped_weight.count(),
+                                    totals.threads,
+                                    totals.threads_on_timer,
+                                    totals.threads_missed,
+                                    static_cast<int>(sampler->sampler.source()),
+                                    0};
   std::memcpy(stats, &whole, lesser(stats->size, sizeof whole));
   return 0;
 }

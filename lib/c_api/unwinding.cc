@@ -108,9 +108,11 @@ sigwalk_trace sigwalk_walk_registers(const sigwalk_registers* registers, sigwalk
   return registers != nullptr ? visit_from({visitor, data}, options, from_c(*registers)) : kNoTrace;
 }
 
-[[gnu::noinline]] bool sigwalk_write_trace(int descriptor, const void* context, size_t max_frames,
+[[gnu::noinline]] bool sigwalk_write_trace(int descriptor, const sigwalk_tables* given,
+                                           const void* context, size_t max_frames,
                                            const sigwalk_options* options) {
-  const sigwalk::UnwindTables& tables = tables_or_none(field_or(options, &sigwalk_options::tables));
+  const sigwalk::UnwindTables& tables = tables_or_none(given);
+  if (max_frames == 0) max_frames = 256;
   if (context == nullptr)
     return sigwalk::write_trace(descriptor, tables, max_frames, from_c(options, 1));
   return sigwalk::write_trace(descriptor, tables, context_at(context), max_frames, from_c(options));

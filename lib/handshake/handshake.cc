@@ -11,6 +11,7 @@
 #include "lib/signals/errors.h"
 #include "lib/signals/signal_claims.h"
 #include "lib/signals/thread_list.h"
+#include "lib/uncancellable.h"
 
 namespace sigwalk {
 namespace internal {
@@ -145,6 +146,7 @@ std::error_code Handshake::start(const HandshakeOptions& options,
 }
 
 void Handshake::stop() noexcept {
+  const internal::Uncancellable uncancellable;
   auto* const state = static_cast<State*>(state_.load());
   if (state == nullptr) return;
   auto lock = internal::lock_library();
@@ -188,6 +190,7 @@ std::error_code Handshake::trace_erased(const UnwindTables& tables,
   std::vector<internal::OwnedTrace> traces;
   std::error_code error;
   const std::error_code no_memory = internal::catch_out_of_memory([&] {
+    const internal::Uncancellable uncancellable;
     std::vector<pid_t> tids;
     error = internal::ThreadList().read(tids);
     std::vector<void*> room(max_depth);

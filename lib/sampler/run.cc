@@ -8,6 +8,7 @@
 
 #include "lib/out_of_memory.h"
 #include "lib/signals/errors.h"
+#include "lib/uncancellable.h"
 
 namespace sigwalk::internal {
 namespace {
@@ -62,6 +63,7 @@ std::error_code Run::begin(std::shared_ptr<SampleRing> ring, std::shared_ptr<Cou
 
 std::error_code Run::add_this_thread() {
   if (is_finished_) return make_error(Error::not_started);
+  if (has_foreign_handler(options_.signal)) return make_error(Error::signal_taken);
   change_mask(SIG_UNBLOCK, signal_bit(options_.signal));
   return threads_->add(own_tid(), Since::now);
 }
@@ -122,6 +124,11 @@ void Run::watch() {
     wait_and_refresh();
     lock.lock();
     if (is_finished_) break;
+    // The host's new handler is not to be flooded.
+    if (has_foreign_handler(options_.signal)) {
+      threads_->remove_all();
+      break;
+    }
     catch_out_of_memory([&] {
       threads_->leave_out(own_tid());
       look_for_threads(Since::birth);
@@ -161,6 +168,7 @@ void Run::finish() noexcept {
 // Locks in it may be held by threads that are gone, so it is not freed.
 void Run::abandon_in_child() noexcept {
   if (kept_for_good_) return;
+  const Uncancellable uncancellable;
   kept_for_good_ = shared_from_this();
   is_finished_ = true;
   if (threads_) threads_->close_in_child();

@@ -14,7 +14,8 @@ constexpr auto kRelaxed = std::memory_order_relaxed;
 
 // Never 0, since no thread's id is.
 std::uint64_t header_of(const Sample& sample) {
-  return static_cast<std::uint64_t>(sample.tid) << 40 | std::uint64_t{sample.in_collector} << 39 |
+  return static_cast<std::uint64_t>(sample.tid) << 40 |
+         static_cast<std::uint64_t>(sample.in_collector) << 39 |
          static_cast<std::uint64_t>(sample.stop) << 32 | sample.runtime_depth << 16 | sample.depth;
 }
 

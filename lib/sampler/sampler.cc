@@ -8,6 +8,7 @@
 #include "lib/out_of_memory.h"
 #include "lib/sampler/run.h"
 #include "lib/signals/errors.h"
+#include "lib/uncancellable.h"
 
 namespace sigwalk {
 namespace internal {
@@ -92,6 +93,7 @@ Sampler::~Sampler() {
 
 std::error_code Sampler::start(const SamplerOptions& options,
                                internal::ModuleHooks hooks) noexcept {
+  const internal::Uncancellable uncancellable;
   if (const std::error_code error = internal::check(options)) return error;
   std::shared_ptr<internal::Run> run;
   const std::error_code failure = attempt([&] {
@@ -106,6 +108,7 @@ std::error_code Sampler::start(const SamplerOptions& options,
 }
 
 void Sampler::stop() noexcept {
+  const internal::Uncancellable uncancellable;
   auto lock = lock_library();
   State* const state = state_in(state_);
   const std::shared_ptr<internal::Run> run = state != nullptr ? state->run : nullptr;
@@ -126,6 +129,7 @@ std::size_t Sampler::drain_erased(internal::Callback<Sample> consume) {
 }
 
 std::error_code Sampler::add_this_thread() noexcept {
+  const internal::Uncancellable uncancellable;
   const auto lock = lock_library();
   const State* const state = state_in(state_);
   if (state == nullptr || !state->run) return make_error(Error::not_started);
@@ -133,6 +137,7 @@ std::error_code Sampler::add_this_thread() noexcept {
 }
 
 void Sampler::remove_this_thread() noexcept {
+  const internal::Uncancellable uncancellable;
   const auto lock = lock_library();
   const State* const state = state_in(state_);
   if (state != nullptr && state->run)
@@ -140,6 +145,7 @@ void Sampler::remove_this_thread() noexcept {
 }
 
 std::error_code Sampler::sample_threads() noexcept {
+  const internal::Uncancellable uncancellable;
   auto lock = lock_library();
   const State* const state = state_in(state_);
   const std::shared_ptr<internal::Run> run = state != nullptr ? state->run : nullptr;

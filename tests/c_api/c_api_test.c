@@ -67,7 +67,7 @@ static void walk_interrupted(int signal, siginfo_t* info, void* context) {
   size_t visited = 0;
   CHECK(signal == info->si_signo && trace.stop == SIGWALK_STOP_ROOT && trace.depth > 3);
   CHECK(sigwalk_walk_context(context, matches_pcs, &visited, &options).depth == trace.depth);
-  CHECK(visited == trace.depth && !sigwalk_write_trace(-1, context, 8, &options));
+  CHECK(visited == trace.depth && !sigwalk_write_trace(-1, tables, context, 0, NULL));
 }
 
 static void test_unwinding(void) {

@@ -261,6 +261,19 @@ SCENARIO(module_loaded_since_the_refresh_is_crossed_by_frame_pointer) {
   plugin.expect_trace_through();
 }
 
+SCENARIO(return_address_0_ends_a_warm_trace_as_it_does_a_cold_one) {
+  static const UnwindTables none;
+  auto* const words = static_cast<std::uintptr_t*>(__builtin_alloca(32));
+  put_record(words, 0x1234, 0x1234);
+  put_record(words + 2, 0, 0);
+  const Registers start{address(map(page_size()).low + 64), address(words), address(words + 2),
+                        0x1234};
+  for (int round = 0; round < 3; ++round) {
+    void* pcs[4];
+    CHECK_THAT(unwind(none, start, pcs, 4).depth, ==, 1);
+  }
+}
+
 SCENARIO(empty_tables_follow_frame_pointers_and_never_claim_the_root) {
   Chain chain;
   chain.run([&] {

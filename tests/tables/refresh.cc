@@ -4,7 +4,7 @@
 
 #include <atomic>
 #include <csetjmp>
-#include <optional>
+#include <memory>
 
 #include "tests/support/places.h"
 #include "tests/tables/fixtures.h"
@@ -29,7 +29,7 @@ SCENARIO(only_what_changed_is_redone) {
   CHECK(first.added[0].functions > 100 && first.added[0].table_bytes > 0);
   CHECK(refresh().added.empty());
 
-  std::optional<Plugin> plugin(Plugin::kFrameless);
+  auto plugin = std::make_unique<Plugin>(Plugin::kFrameless);
   const RefreshReport loaded = refresh();
   CHECK(loaded.added.size() == 1 && loaded.removed == 0);
   CHECK(loaded.added[0].path.front() == '/');
@@ -124,12 +124,12 @@ SCENARIO(refresh_interrupts_a_walk) {
   with_one_probe();
   skip_if_sanitized("a sanitizer's own code cannot be interrupted");
   load_and_unload();
-  std::optional<Plugin> plugin;
+  std::unique_ptr<Plugin> plugin;
   int steps = 0;
   const auto replace_tables = [&] {
     if (++steps % 29 != 0) return;
     const int error = errno;
-    plugin ? plugin.reset() : void(plugin.emplace(Plugin::kFrameless));
+    plugin = plugin ? nullptr : std::make_unique<Plugin>(Plugin::kFrameless);
     refresh();
     errno = error;
   };

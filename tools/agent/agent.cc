@@ -25,6 +25,10 @@ Mailbox* mailbox = nullptr;
 // Null unless it runs. Released by start_sampling() to threads that are already there.
 std::atomic<Sampler*> running_sampler{nullptr};
 
+// Held for writing across fork. Other libraries' fork handlers may wait for a new
+// thread, so that must not then be waiting for the Sampler, which fork has locked.
+pthread_rwlock_t fork_lock{};
+
 // The definition that one of ours hides. It may be called before any constructor has run.
 template <class Function>
 class Next {
@@ -96,7 +100,12 @@ void start_sampling() {
     remember_program();
     start_sampling();
     // After start(), so as to run after the library's own handlers.
-    pthread_atfork(nullptr, nullptr, start_sampling);
+    pthread_atfork([] { pthread_rwlock_wrlock(&fork_lock); },
+                   [] { pthread_rwlock_unlock(&fork_lock); },
+                   [] {
+                     start_sampling();
+                     pthread_rwlock_init(&fork_lock, nullptr);
+                   });
   }
   errno = saved_errno;
 }
@@ -114,7 +123,11 @@ ThreadStart take(void* boxed) {
 
 void* run_sampled(void* boxed) {
   const auto [routine, argument] = take(boxed);
-  running_sampler.load(std::memory_order_acquire)->add_this_thread();
+  if (pthread_rwlock_tryrdlock(&fork_lock) == 0) {
+    if (Sampler* const sampler = running_sampler.load(std::memory_order_acquire))
+      sampler->add_this_thread();
+    pthread_rwlock_unlock(&fork_lock);
+  }
   return routine(argument);  // A tail call, which keeps the agent out of the profile.
 }
 

@@ -87,17 +87,20 @@ class SlotWriter {
   bool append_module(void* address) {
     dl_find_object found;
     if (_dl_find_object(address, &found) != 0) return false;
-    const link_map& map = *found.dlfo_link_map;
-    const char* const name = map.l_name;
-    if (name == nullptr) return false;
-    const bool is_program = *name == '\0';
+    link_map map{};
+    char first = '\0';
+    if (!read(address_of(found.dlfo_link_map), &map, sizeof map) || map.l_name == nullptr ||
+        !read(address_of(map.l_name), &first, 1)) {
+      return false;
+    }
+    const bool is_program = first == '\0';
     ModuleHeader module{address_of(found.dlfo_map_start), address_of(found.dlfo_map_end),
                         map.l_addr, 0, 0};
     const std::size_t begin = size_;
     if (!append(&module, sizeof module)) return false;
     append_build_id(is_program ? program_headers : library_headers(module), module.bias);
     const std::size_t path_begin = size_;
-    if (!append_path(is_program ? program_path : name)) {
+    if (!append_path(is_program ? program_path : map.l_name)) {
       size_ = begin;
       return false;
     }
@@ -149,7 +152,17 @@ class SlotWriter {
     return false;
   }
 
+  // The copy goes at the end of the slot, clear of the directory that may precede it.
   bool append_path(const char* path) {
+    if (sample_.stop == Stop::root) return append_stable_path(path);
+    constexpr std::size_t kLongest = 1024;
+    if (room() < PATH_MAX + 2 * kLongest) return false;
+    char* const copy = slot_.bytes + sizeof slot_.bytes - kLongest;
+    return std::memchr(copy, '\0', safe_read(path, copy, kLongest)) != nullptr &&
+           append_stable_path(copy);
+  }
+
+  bool append_stable_path(const char* path) {
     // The vDSO's name has no slash, and is no file's.
     if (path[0] != '/' && std::strchr(path, '/') != nullptr) {
       const long size_with_null = syscall(SYS_getcwd, slot_.bytes + size_, room());

@@ -35,7 +35,12 @@ std::string find_agent() {
 void export_agent(int mailbox_id) {
   const char* const others = std::getenv("LD_PRELOAD");
   const std::string preload = (others != nullptr ? others + std::string(":") : "") + find_agent();
+  // GCC's ASan otherwise refuses to start behind a preloaded library.
+  const char* const asan = std::getenv("ASAN_OPTIONS");
+  const std::string asan_options =
+      "verify_asan_link_order=0:" + std::string(asan != nullptr ? asan : "");
   if (setenv("LD_PRELOAD", preload.c_str(), 1) != 0 ||
+      setenv("ASAN_OPTIONS", asan_options.c_str(), 1) != 0 ||
       setenv(kMailboxVariable, std::to_string(mailbox_id).c_str(), 1) != 0) {
     throw system_failure("cannot set the environment");
   }

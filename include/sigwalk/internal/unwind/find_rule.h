@@ -22,7 +22,8 @@ namespace sigwalk::internal {
 }
 
 template <class Reader>
-[[gnu::noinline]] Rule rule_from_code(const Registers& frame, Reader& reader) noexcept {
+[[gnu::noinline]] Rule rule_from_code(const Registers& frame, bool is_in_module,
+                                      Reader& reader) noexcept {
   using arch::Code;
   const bool was_interrupted = !frame.pc_is_return_address;
   Code code{};
@@ -33,7 +34,8 @@ template <class Reader>
   if (was_interrupted) reader.copy_code(frame.pc - Code::kBefore, code.bytes, Code::kBefore);
   const arch::CodeKind kind = arch::classify(code);
   if (kind == arch::CodeKind::signal_return) return {Rule::Kind::signal};
-  if (kind == arch::CodeKind::unknown || !was_interrupted) return {};
+  // Only linkers make stubs. Generated code may use the same instructions for other ends.
+  if (kind == arch::CodeKind::unknown || !was_interrupted || !is_in_module) return {};
   if (kind == arch::CodeKind::stub) return rule_after_call(0);
   return rule_after_call(kind == arch::CodeKind::stub_after_one_word ? kWord : 2 * kWord);
 }
@@ -53,7 +55,7 @@ template <class Reader>
   if (cached == ShortRule::of(rule) && cached) return rule;
   if (rule.kind == Rule::Kind::none) {
     if (module == nullptr && !reader.may_probe_foreign()) return rule;
-    rule = rule_from_code(frame, reader);
+    rule = rule_from_code(frame, module != nullptr, reader);
     // What holds for an interrupted pc need not hold for a return address with
     // the same key, and a bad pointer's target may be mapped later.
     if (rule.kind != Rule::Kind::none && !frame.pc_is_return_address) return rule;

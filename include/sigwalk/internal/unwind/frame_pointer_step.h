@@ -58,7 +58,9 @@ class FramePointerStep {
                                              const Memory& memory) noexcept {
     frame.pc = arch::strip_signature(memory.load(record + kWordSize));
     if (SIGWALK_INTERNAL_UNLIKELY(frame.pc == 0)) {
-      frame.fp = 0;  // Ends the chain. Keeping the old frame would cost the hot loop two moves.
+      // Ends the chain. Keeping the old frame would cost the hot loop two moves.
+      frame.fp = 0;
+      frame.pc_is_return_address = true;
       return false;
     }
     frame = {frame.pc, record + kRecordSize, memory.load(record), 0, true};
