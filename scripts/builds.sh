@@ -82,6 +82,9 @@ build_variant() {
       flags+=("${scenarios_only[@]}" -DSIGWALK_TEST_LINK=-static)
       ;;
   esac
+  [[ $1 != *san ]] || flags+=(-DSIGWALK_OPTIMIZE=-O1)
+  # One scenario always takes the other kind of TLS.
+  [[ $1 != *static && $1 != valgrind ]] || flags+=(-DSIGWALK_TEST_TLS=static)
   need "${packages[@]}"
   build "$1" "${flags[@]}"
 }

@@ -17,9 +17,13 @@ need() {
     command -v sudo >/dev/null || die "install them as root, then run this again"
     as_root=(sudo)
   fi
-  "${as_root[@]}" apt-get update -qq >&2
-  "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive \
-    apt-get install -y -qq --no-install-recommends "${missing[@]}" >&2
+  mkdir -p build
+  {
+    flock 9 # Another ./dev may be installing too.
+    "${as_root[@]}" apt-get update -qq
+    "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive \
+      apt-get install -y -qq --no-install-recommends "${missing[@]}"
+  } >&2 9>build/packages.lock
 }
 
 die() {

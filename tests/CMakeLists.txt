@@ -1,6 +1,7 @@
 # A new file in scenarios/ or support/ needs no edit here.
 set(SIGWALK_TEST_RUNNER "" CACHE STRING "Command that runs each test, such as valgrind")
 set(SIGWALK_TEST_LINK "" CACHE STRING "Flags for linking test programs, such as -static")
+set(SIGWALK_TEST_TLS "static;table" CACHE STRING "Kinds of TLS to build the scenarios with")
 option(SIGWALK_TEST_WITH_RUNTIME "Build the tests that need the C++ runtime" ON)
 option(SIGWALK_TEST_AS_USER "Build the examples and the tests that need a plain toolchain" ON)
 
@@ -21,7 +22,7 @@ add_library(test_support STATIC ${sources})
 # scenarios(NAME GLOB): one program for each kind of TLS.
 function(scenarios name glob)
   file(GLOB sources CONFIGURE_DEPENDS ${glob})
-  foreach(kind IN ITEMS static table)
+  foreach(kind IN LISTS SIGWALK_TEST_TLS)
     set(program ${name}_${kind}_tls)
     add_executable(${program} ${sources})
     target_compile_definitions(${program} PRIVATE SIGWALK_STATIC_TLS=$<STREQUAL:${kind},static>)
