@@ -16,8 +16,6 @@ namespace sigwalk::internal {
 
 class FramePointerStep {
  public:
-  static FramePointerStep starting_at(const Registers&) noexcept { return {}; }
-
   template <class Stretch>
   [[gnu::always_inline]] static bool quick(Registers& frame, Stretch stretch) noexcept {
     const Address link = arch::strip_tag(frame.fp);

@@ -24,17 +24,14 @@ template <class Step, class Sink>
   return run_carefully(frame, first_sp, reader, step, sink, depth);
 }
 
-// From here on, a Method is what makes the Step: method.starting_at(frame).
-
 // A warm walk of a healthy stack ends here, and never builds a reader.
-template <class Method, class Sink>
+template <class Step, class Sink>
 [[gnu::always_inline]] inline Trace start_walk(Registers frame, Address own_sp, Foreign foreign,
-                                               Method method, Sink sink) noexcept {
+                                               Step step, Sink sink) noexcept {
   frame.pc = arch::strip_signature(frame.pc);
   frame.sp = arch::strip_tag(frame.sp);
   own_sp = arch::strip_tag(own_sp);
   const Address first_sp = frame.sp;
-  const auto step = method.starting_at(frame);
   const Stretch warm(StackReader::warm_end(foreign, own_sp, first_sp));
   std::size_t depth = 0;
   if (!run_quickly(frame, warm, step, sink, depth)) return {depth, Sink::kRefusal};
@@ -44,35 +41,34 @@ template <class Method, class Sink>
   return finish_walk(Registers(frame), first_sp, own_sp, foreign, step, sink, depth);
 }
 
-template <class Method, class Sink>
-[[gnu::noinline]] Trace walk_from_registers(const Registers& start, Foreign foreign, Method method,
+template <class Step, class Sink>
+[[gnu::noinline]] Trace walk_from_registers(const Registers& start, Foreign foreign, Step step,
                                             Sink sink) noexcept {
-  return start_walk(start, frame_address(), foreign, method, sink);
+  return start_walk(start, frame_address(), foreign, step, sink);
 }
 
-template <class Method, class Sink>
-[[gnu::noinline]] Trace walk_from_return(Address sp, Address fp, Foreign foreign, Method method,
+template <class Step, class Sink>
+[[gnu::noinline]] Trace walk_from_return(Address sp, Address fp, Foreign foreign, Step step,
                                          Sink sink) noexcept {
-  return start_walk({return_address(), sp, fp, 0, true}, sp, foreign, method, sink);
+  return start_walk({return_address(), sp, fp, 0, true}, sp, foreign, step, sink);
 }
 
 // Walks that skip get a loop of their own, so that the others pay nothing.
-template <class Method, class Sink>
-[[gnu::always_inline]] inline Trace walk_from(const Registers& start, Options options,
-                                              Method method, Sink sink) noexcept {
-  if (options.skip == 0) return walk_from_registers(start, options.foreign, method, sink);
-  return walk_from_registers(start, options.foreign, method, SkippingSink(sink, options.skip));
+template <class Step, class Sink>
+[[gnu::always_inline]] inline Trace walk_from(const Registers& start, Options options, Step step,
+                                              Sink sink) noexcept {
+  if (options.skip == 0) return walk_from_registers(start, options.foreign, step, sink);
+  return walk_from_registers(start, options.foreign, step, SkippingSink(sink, options.skip));
 }
 
 // Starts in the function that this is inlined into. Asking for that function's
 // frame address makes it keep a frame pointer, whatever the compiler's flags.
-template <class Method, class Sink>
-[[gnu::always_inline]] inline Trace walk_from_here(Options options, Method method,
-                                                   Sink sink) noexcept {
+template <class Step, class Sink>
+[[gnu::always_inline]] inline Trace walk_from_here(Options options, Step step, Sink sink) noexcept {
   const Address fp = frame_address();
   const Address sp = arch::stack_pointer(fp);
-  const Trace trace = options.skip == 0 ? walk_from_return(sp, fp, options.foreign, method, sink)
-                                        : walk_from_return(sp, fp, options.foreign, method,
+  const Trace trace = options.skip == 0 ? walk_from_return(sp, fp, options.foreign, step, sink)
+                                        : walk_from_return(sp, fp, options.foreign, step,
                                                            SkippingSink(sink, options.skip));
   asm volatile("");  // A tail call would drop that function's frame.
   return trace;
