@@ -8,6 +8,8 @@ trap 'rm -rf "$work"' EXIT
 
 strict=(-Iinclude -Werror -Wall -Wextra -Wpedantic -Wshadow -Wconversion -Wsign-conversion
   -Wold-style-cast -Wcast-qual -Wcast-align -Wundef -Wzero-as-null-pointer-constant -Wextra-semi)
+# Clang's table of address-significant symbols names some that no code refers to.
+[[ $("$compiler" --version) != *clang* ]] || strict+=(-fno-addrsig)
 allowed='getauxval|pthread_self|_GLOBAL_OFFSET_TABLE_|__stack_chk_(fail|guard)|__aarch64_.*'
 
 fail() {
