@@ -108,14 +108,14 @@ sigwalk_trace sigwalk_walk_registers(const sigwalk_registers* registers, sigwalk
   return registers != nullptr ? visit_from({visitor, data}, options, from_c(*registers)) : kNoTrace;
 }
 
-[[gnu::noinline]] bool sigwalk_write_trace(int descriptor, const sigwalk_tables* given,
+[[gnu::noinline]] bool sigwalk_write_trace(int descriptor, const sigwalk_tables* tables,
                                            const void* context, size_t max_frames,
                                            const sigwalk_options* options) {
-  const sigwalk::UnwindTables& tables = tables_or_none(given);
+  const sigwalk::UnwindTables& known = tables_or_none(tables);
   if (max_frames == 0) max_frames = 256;
   if (context == nullptr)
-    return sigwalk::write_trace(descriptor, tables, max_frames, from_c(options, 1));
-  return sigwalk::write_trace(descriptor, tables, context_at(context), max_frames, from_c(options));
+    return sigwalk::write_trace(descriptor, known, max_frames, from_c(options, 1));
+  return sigwalk::write_trace(descriptor, known, context_at(context), max_frames, from_c(options));
 }
 
 sigwalk_tables* sigwalk_tables_create() { return new (std::nothrow) sigwalk_tables; }
