@@ -85,9 +85,11 @@ SCENARIO(handler_lacks_the_key_to_the_threads_stack) {
   // Static, because the handler cannot read the stack. TLS stays outside the key.
   static const auto check = [] {
     for (const Foreign foreign : {Foreign::copy, Foreign::cache}) {
+      // Only the kernel's copy gets past the key. musl's supplied stacks are foreign.
+      const bool is_copied = current_probe() == Probe::process_vm_readv &&
+                             (foreign == Foreign::copy || thread_stack());
       const Observed seen = observe(foreign, interrupted());
-      CHECK(current_probe() == Probe::process_vm_readv ? chain.is_in(seen)
-                                                       : seen.trace.stop == Stop::unreadable);
+      CHECK(is_copied ? chain.is_in(seen) : seen.trace.stop == Stop::unreadable);
     }
     handled = true;
   };
