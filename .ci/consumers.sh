@@ -33,7 +33,9 @@ with_bazel() {
 load("@rules_cc//cc:defs.bzl", "cc_binary")
 cc_binary(name = "main", srcs = ["main.cc"], deps = ["@sigwalk"])
 END
-  "$bazel" --batch --output_base="$PWD.output" run --noshow_progress --cxxopt=-std=c++17 "$@" //:main
+  # The sandbox would hide the temporary folder, and the checkout if it is there too.
+  "$bazel" --batch --output_base="$PWD.output" run --noshow_progress --spawn_strategy=local \
+    --cxxopt=-std=c++17 "$@" //:main
 }
 
 # install_from SOURCE NAME: installs, and tries the examples and the command from there.
@@ -58,6 +60,9 @@ install_from() {
 git -C "$checkout" archive --prefix=sigwalk/ -o "$work/sigwalk.tar.gz" HEAD
 tar -C "$work" -xf "$work/sigwalk.tar.gz"
 install_from "$work/sigwalk" tarball
+
+git clone --quiet "file://$checkout" "$work/clone"
+install_from "$work/clone" git
 
 start find_package
 with_cmake 'find_package(sigwalk 0.1 REQUIRED)' -DCMAKE_PREFIX_PATH="$prefix"
