@@ -63,7 +63,6 @@ std::error_code Run::begin(std::shared_ptr<SampleRing> ring, std::shared_ptr<Cou
 
 std::error_code Run::add_this_thread() {
   if (is_finished_) return make_error(Error::not_started);
-  if (has_foreign_handler(options_.signal)) return make_error(Error::signal_taken);
   change_mask(SIG_UNBLOCK, signal_bit(options_.signal));
   return threads_->add(own_tid(), Since::now);
 }
@@ -124,11 +123,6 @@ void Run::watch() {
     wait_and_refresh();
     lock.lock();
     if (is_finished_) break;
-    // The host's new handler is not to be flooded.
-    if (has_foreign_handler(options_.signal)) {
-      threads_->remove_all();
-      break;
-    }
     catch_out_of_memory([&] {
       threads_->leave_out(own_tid());
       look_for_threads(Since::birth);

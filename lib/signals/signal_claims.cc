@@ -93,13 +93,6 @@ std::error_code check_signal(int signal) {
   return {};
 }
 
-bool has_foreign_handler(int signal) {
-  struct sigaction present {};
-  sigaction(signal, nullptr, &present);
-  return present.sa_sigaction != dispatch && present.sa_handler != SIG_DFL &&
-         present.sa_handler != SIG_IGN;
-}
-
 std::error_code claim_signal(int signal, Role role, SignalClient& client) {
   if (const std::error_code error = check_signal(signal)) return error;
   if (claiming_process != getpid()) review_parents_claims();  // _Fork runs no handlers.

@@ -36,9 +36,6 @@ enum class Role { sampler, handshake };
 
 std::error_code check_signal(int signal);
 
-// Whether someone else's function handles it.
-bool has_foreign_handler(int signal);
-
 // With the lock held.
 std::error_code claim_signal(int signal, Role role, SignalClient& client);
 

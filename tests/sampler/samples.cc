@@ -86,18 +86,6 @@ SAMPLER_SCENARIO(a_pending_cancellation_waits_for_the_host) {
   }).join();
 }
 
-SAMPLER_SCENARIO(a_host_that_takes_the_signal_is_left_in_peace) {
-  static std::atomic<int> signals{0};  // Orders nothing.
-  Sampler sampler;
-  CHECK(!sampler.start(options_for(SampleSource::perf)));
-  const int threads = count_entries("/proc/self/task");
-  std::signal(SIGURG, [](int) { ++signals; });
-  sleep_until([&] { return count_entries("/proc/self/task") < threads; });
-  const int before = signals;
-  burn(milliseconds(30));
-  CHECK(signals == before && sampler.add_this_thread() == std::errc::device_or_resource_busy);
-}
-
 SAMPLER_SCENARIO(threads_opt_in_and_out) {
   for (const bool all_threads : {false, true}) {
     SamplerOptions options = options_for(SampleSource::perf);
