@@ -52,11 +52,12 @@ struct Account {
   double cpu_ns = 0;
   double samples = 0;
   double weight_ns = 0;
+  pid_t tid = 0;
 };
 
 Account work_for(double milliseconds, void (*work)()) {
   while (cpu_ns() < milliseconds * 1e6) work();
-  return {cpu_ns(), static_cast<double>(own_samples), static_cast<double>(own_weight_ns)};
+  return {cpu_ns(), static_cast<double>(own_samples), static_cast<double>(own_weight_ns), gettid()};
 }
 
 Measurement summarize(const std::vector<Account>& accounts, int hertz) {
@@ -75,6 +76,17 @@ Measurement summarize(const std::vector<Account>& accounts, int hertz) {
           ""};
 }
 
+void charge_from_buffer(Sampler& sampler, std::vector<Account>& accounts) {
+  sampler.stop();
+  sampler.drain([&](const Sample& sample) {
+    for (Account& account : accounts) {
+      if (account.tid != sample.tid) continue;
+      ++account.samples;
+      account.weight_ns += static_cast<double>(sample.weight.count());
+    }
+  });
+}
+
 void give_up_root() {
   constexpr uid_t kNobody = 65534;
   if (geteuid() == 0 && setuid(kNobody) != 0) throw Unavailable("cannot give up root");
@@ -86,7 +98,7 @@ void give_up_root() {
 Measurement measure_threads(const std::string& name, const std::string& work, int threads,
                             int hertz) {
   if (work == "unprivileged") give_up_root();
-  const Profiler profiler(name, hertz, observe);
+  Profiler profiler(name, hertz, work == "drained" ? nullptr : observe);
   // The rivals' errors are gross, and show in less time.
   const bool is_rival = profiler.signal() == SIGPROF;
   const double milliseconds = threads < 64 ? (threads == 1 ? 500 : 250) : (is_rival ? 50 : 250);
@@ -103,6 +115,7 @@ Measurement measure_threads(const std::string& name, const std::string& work, in
     for (std::thread& worker : workers) worker.join();
     sleeping_thread = 0;
   }).join();
+  if (work == "drained") charge_from_buffer(profiler.sampler(), accounts);
   return summarize(accounts, hertz);
 }
 
@@ -137,6 +150,9 @@ const Cases cases([] {
     for (const int threads : {1, 8, 64}) {
       for (const int hertz : {1000, 10000}) add_threads_case(name, "computing", threads, hertz);
     }
+  }
+  for (const int threads : {1, 8, 64}) {
+    for (const int hertz : {1000, 10000}) add_threads_case("cpu_timer", "drained", threads, hertz);
   }
   for (const char* name : {"perf", "cpu_timer"}) {
     for (const char* work : {"unprivileged", "system_calls"}) add_threads_case(name, work, 1, 1000);

@@ -15,7 +15,9 @@ PROFILERS = [*OURS, "setitimer", "gperftools"]
 RATES = [1000, 10000]
 COMPUTING = [("computing", threads, hertz) for threads in (1, 8, 64) for hertz in RATES]
 UNPRIVILEGED = ("unprivileged", 1, 1000)
-LOADS = [*COMPUTING, UNPRIVILEGED, ("system_calls", 1, 1000)]
+HANDED_OVER = [*COMPUTING, UNPRIVILEGED, ("system_calls", 1, 1000)]
+DRAINED = [("drained", threads, hertz) for _, threads, hertz in COMPUTING]
+LOADS = [*HANDED_OVER, *DRAINED]
 
 Load = tuple[str, int, int]
 
@@ -82,9 +84,11 @@ def targets(results: Results) -> Iterator[Target]:
                   sum(measured(results, LOADS, OURS, "wrong_thread")), 0)
     delivered = measured(results, [*COMPUTING, UNPRIVILEGED], ["perf"], "delivered")
     yield at_least("Sampler, perf: least % of samples due", 100 * min(delivered), 95)
-    for name in OURS:
-        yield at_most(f"Sampler, {name}: worst % error in a thread's weight",
-                      100 * max(measured(results, LOADS, [name], "worst_error")), 3)
+    for title, name, loads in [("perf", "perf", HANDED_OVER),
+                               ("cpu_timer, drain", "cpu_timer", DRAINED),
+                               ("cpu_timer, on_sample", "cpu_timer", HANDED_OVER)]:
+        yield at_most(f"Sampler, {title}: worst % error in a thread's weight",
+                      100 * max(measured(results, loads, [name], "worst_error")), 3)
     for hertz in RATES:
         handler, delivery = cost(results, "perf", hertz)
         yield at_most(f"Sampler, 32 frames at {hertz // 1000} kHz: handler ÷ delivery",
