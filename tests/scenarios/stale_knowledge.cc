@@ -87,13 +87,16 @@ SCENARIO(forget_is_not_undone_by_the_walk_that_it_interrupts) {
         CHECK(mprotect(page, page_size(), PROT_READ | PROT_WRITE) == 0);
         forget(page, page_size());
         void* pcs[2];
-        single_step([&] { unwind(pcs, 1); },
-                    [&] {
-                      if (++steps != revoke_at) return;
-                      spoil(page, BadPage::no_access);
-                      forget(page, page_size());
-                      observe(Foreign::cache, Registers{1, 4096, 4096});
-                    });
+        // From deeper than the next walk, so that the run it keeps would serve that one.
+        Chain(2, page_size()).run([&] {
+          single_step([&] { unwind(pcs, 1); },
+                      [&] {
+                        if (++steps != revoke_at) return;
+                        spoil(page, BadPage::no_access);
+                        forget(page, page_size());
+                        observe(Foreign::cache, Registers{1, 4096, 4096});
+                      });
+        });
         if (steps >= revoke_at)
           CHECK_THAT(stop_at_link(chain, address(page)), ==, Stop::unreadable);
       }
