@@ -19,3 +19,7 @@ add_executable(sigwalk_bench ${sources} ${frameless_sources})
 target_link_libraries(sigwalk_bench PRIVATE sigwalk::sigwalk sigwalk_bench_shared
   absl::stacktrace benchmark::benchmark SQLite::SQLite3 ${BOOST_CONTEXT_LIBRARY}
   Threads::Threads ${CMAKE_DL_LIBS})
+
+# tools/measure.py builds its own copy. This one is for the compilers' warnings and the linters.
+add_library(sigwalk_bench_empty_handler OBJECT record/empty_handler.cc)
+target_link_libraries(sigwalk_bench_empty_handler PRIVATE sigwalk::core)
