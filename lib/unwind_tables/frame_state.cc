@@ -42,7 +42,9 @@ struct Place {
   std::int32_t value;
 };
 
-std::optional<Place> place_of(RegisterState state, std::uint64_t own_number) {
+// Returned from a call, its bytes would stall the load that reads them as one word.
+[[gnu::always_inline]] inline std::optional<Place> place_of(RegisterState state,
+                                                            std::uint64_t own_number) {
   if (state.kind == Kind::same || state.kind == Kind::undefined) {
     state = {Kind::in_register, static_cast<std::int64_t>(own_number)};
   }

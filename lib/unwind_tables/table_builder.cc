@@ -2,7 +2,6 @@
 
 #include <cstring>
 #include <limits>
-#include <string_view>
 #include <type_traits>
 #include <utility>
 
@@ -15,23 +14,34 @@ std::size_t PackedRules::bytes() const {
          rules.capacity() * sizeof(Rule);
 }
 
-std::size_t TableBuilder::SameBytes::operator()(const Rule& rule) const {
-  return std::hash<std::string_view>()({reinterpret_cast<const char*>(&rule), sizeof rule});
-}
-
-bool TableBuilder::SameBytes::operator()(const Rule& a, const Rule& b) const {
-  return std::memcmp(&a, &b, sizeof a) == 0;
-}
-
 // Rule 0 is no rule.
 TableBuilder::TableBuilder() { packed_.rows.push_back({0, index_of(Rule{})}); }
 
+// The entry that has `rule`, or the vacant one where it belongs.
+std::uint32_t& TableBuilder::entry_for(const Rule& rule) {
+  std::uint32_t words[sizeof rule / sizeof(std::uint32_t)];
+  std::memcpy(words, &rule, sizeof rule);
+  std::uint64_t hash = 0;
+  for (const std::uint32_t word : words) hash = (hash + word) * 0x9e3779b97f4a7c15;
+  for (std::size_t at = hash >> 40;; ++at) {
+    std::uint32_t& entry = indexes_[at & (indexes_.size() - 1)];
+    if (entry == kVacant || std::memcmp(&packed_.rules[entry], &rule, sizeof rule) == 0)
+      return entry;
+  }
+}
+
 std::uint16_t TableBuilder::index_of(const Rule& rule) {
-  if (const auto known = indexes_.find(rule); known != indexes_.end()) return known->second;
-  if (packed_.rules.size() > std::numeric_limits<std::uint16_t>::max()) return 0;
-  const auto index = static_cast<std::uint16_t>(packed_.rules.size());
-  packed_.rules.push_back(rule);
-  indexes_.emplace(rule, index);
+  std::vector<Rule>& rules = packed_.rules;
+  std::uint32_t& entry = entry_for(rule);
+  if (entry != kVacant) return static_cast<std::uint16_t>(entry);
+  if (rules.size() > std::numeric_limits<std::uint16_t>::max()) return 0;
+  const auto index = static_cast<std::uint16_t>(rules.size());
+  rules.push_back(rule);
+  entry = index;
+  if (rules.size() > indexes_.size() / 4) {
+    indexes_.assign(4 * indexes_.size(), kVacant);
+    for (std::uint32_t i = 0; i < rules.size(); ++i) entry_for(rules[i]) = i;
+  }
   return index;
 }
 

@@ -5,7 +5,6 @@
 
 #include <cstddef>
 #include <cstdint>
-#include <unordered_map>
 #include <vector>
 
 #include "sigwalk/internal/address.h"
@@ -39,15 +38,15 @@ class TableBuilder {
   PackedRules finish() &&;
 
  private:
-  struct SameBytes {
-    std::size_t operator()(const Rule& rule) const;
-    bool operator()(const Rule& a, const Rule& b) const;
-  };
+  static constexpr std::uint32_t kVacant = ~std::uint32_t{0};
 
+  std::uint32_t& entry_for(const Rule& rule);
   std::uint16_t index_of(const Rule& rule);
 
   PackedRules packed_;
-  std::unordered_map<Rule, std::uint16_t, SameBytes, SameBytes> indexes_;
+  // Indexes of packed_.rules, by open addressing, and at most a quarter full. Every row
+  // looks its rule up, which makes std::unordered_map too slow.
+  std::vector<std::uint32_t> indexes_ = std::vector<std::uint32_t>(256, kVacant);
   Address last_row_pc_ = 0;
 };
 
