@@ -196,6 +196,9 @@ typedef struct sigwalk_sampler_stats {
 sigwalk_sampler* sigwalk_sampler_create(void);
 void sigwalk_sampler_destroy(sigwalk_sampler* sampler);
 int sigwalk_sampler_start(sigwalk_sampler* sampler, const sigwalk_sampler_options* options);
+int sigwalk_sampler_start_unwatched(sigwalk_sampler* sampler,
+                                    const sigwalk_sampler_options* options);
+int sigwalk_sampler_watch(sigwalk_sampler* sampler);
 void sigwalk_sampler_stop(sigwalk_sampler* sampler);
 /* Returns how many samples; with a null `consume`, it leaves them. */
 size_t sigwalk_sampler_drain(sigwalk_sampler* sampler, sigwalk_sample_consumer consume, void* data);

@@ -89,11 +89,20 @@ class Sampler {
   Sampler& operator=(const Sampler&) = delete;
   SIGWALK_INTERNAL_EXPORT ~Sampler();
 
-  // An error leaves it running or stopped, as it was. It starts one thread, which finds
-  // new threads and libraries. In the child of a fork a Sampler is stopped and empty.
+  // An error leaves it running or stopped, as it was. It starts one thread, the watcher, which
+  // finds new threads and libraries. In the child of a fork a Sampler is stopped and empty.
   SIGWALK_INTERNAL_HIDDEN std::error_code start(const SamplerOptions& options) noexcept {
     return start(options, internal::module_hooks());
   }
+
+  // As start(), but with no watcher until watch(). A process that has only ever had one
+  // thread pays less for system calls and locks.
+  SIGWALK_INTERNAL_HIDDEN std::error_code start_unwatched(const SamplerOptions& options) noexcept {
+    return start_unwatched(options, internal::module_hooks());
+  }
+
+  // Starts the watcher, unless there is one. After an error, sampling goes on without.
+  SIGWALK_INTERNAL_EXPORT std::error_code watch() noexcept;
 
   // Waits for handlers to end, and gives the signal back. The samples stay until they are drained.
   SIGWALK_INTERNAL_EXPORT void stop() noexcept;
@@ -125,6 +134,8 @@ class Sampler {
  private:
   SIGWALK_INTERNAL_EXPORT std::error_code start(const SamplerOptions& options,
                                                 internal::ModuleHooks hooks) noexcept;
+  SIGWALK_INTERNAL_EXPORT std::error_code start_unwatched(const SamplerOptions& options,
+                                                          internal::ModuleHooks hooks) noexcept;
   SIGWALK_INTERNAL_EXPORT std::size_t drain_erased(internal::Callback<Sample> consume);
 
   void* state_ = nullptr;  // Guarded by the library's mutex.

@@ -62,6 +62,22 @@ Consumer& keep(Consumer wanted) {
   return consumers->emplace_back(wanted);
 }
 
+template <class Start>
+int start_with(const sigwalk_sampler_options* options, Start start) {
+  using Given = sigwalk_sampler_options;
+  if (lacks_size(options) || lacks_size(field_or(options, &Given::runtime))) return EINVAL;
+  sigwalk::SamplerOptions chosen = options_from_c(options);
+  if (const sigwalk_sample_consumer consume = field_or(options, &Given::on_sample)) {
+    chosen.on_sample = [](void* kept, const sigwalk::Sample& sample) {
+      const auto& consumer = *static_cast<const Consumer*>(kept);
+      hand_over(consumer.consume, consumer.data, sample);
+    };
+    void* const data = field_or(options, &Given::on_sample_data);
+    if (catch_out_of_memory([&] { chosen.on_sample_data = &keep({consume, data}); })) return ENOMEM;
+  }
+  return to_c(start(chosen));
+}
+
 }  // namespace
 
 struct sigwalk_sampler {  // NOLINT(readability-identifier-naming)
@@ -73,19 +89,19 @@ sigwalk_sampler* sigwalk_sampler_create() { return new (std::nothrow) sigwalk_sa
 void sigwalk_sampler_destroy(sigwalk_sampler* sampler) { delete sampler; }
 
 int sigwalk_sampler_start(sigwalk_sampler* sampler, const sigwalk_sampler_options* options) {
-  using Given = sigwalk_sampler_options;
-  if (sampler == nullptr || lacks_size(options) || lacks_size(field_or(options, &Given::runtime)))
-    return EINVAL;
-  sigwalk::SamplerOptions chosen = options_from_c(options);
-  if (const sigwalk_sample_consumer consume = field_or(options, &Given::on_sample)) {
-    chosen.on_sample = [](void* kept, const sigwalk::Sample& sample) {
-      const auto& consumer = *static_cast<const Consumer*>(kept);
-      hand_over(consumer.consume, consumer.data, sample);
-    };
-    void* const data = field_or(options, &Given::on_sample_data);
-    if (catch_out_of_memory([&] { chosen.on_sample_data = &keep({consume, data}); })) return ENOMEM;
-  }
-  return to_c(sampler->sampler.start(chosen));
+  if (sampler == nullptr) return EINVAL;
+  return start_with(options, [&](const auto& chosen) { return sampler->sampler.start(chosen); });
+}
+
+int sigwalk_sampler_start_unwatched(sigwalk_sampler* sampler,
+                                    const sigwalk_sampler_options* options) {
+  if (sampler == nullptr) return EINVAL;
+  return start_with(options,
+                    [&](const auto& chosen) { return sampler->sampler.start_unwatched(chosen); });
+}
+
+int sigwalk_sampler_watch(sigwalk_sampler* sampler) {
+  return sampler != nullptr ? to_c(sampler->sampler.watch()) : EINVAL;
 }
 
 void sigwalk_sampler_stop(sigwalk_sampler* sampler) {

@@ -37,11 +37,14 @@ HandshakeOptions handshake_options(const SamplerOptions& sampler) {
 
 }  // namespace
 
-Run::Run(const SamplerOptions& options, ModuleHooks hooks)
-    : options_(options), hooks_(hooks), channel_(handshake_options(options), hooks) {}
+Run::Run(const SamplerOptions& options, ModuleHooks hooks, std::shared_ptr<UnwindTables> tables)
+    : options_(options),
+      hooks_(hooks),
+      tables_(tables ? std::move(tables) : std::make_shared<UnwindTables>()),
+      channel_(handshake_options(options), hooks) {}
 
 std::error_code Run::load_tables() {
-  return options_.use_tables ? tables_.refresh().error : std::error_code();
+  return options_.use_tables ? tables_->refresh().error : std::error_code();
 }
 
 std::error_code Run::begin(std::shared_ptr<SampleRing> ring, std::shared_ptr<Counters> counters) {
@@ -52,13 +55,10 @@ std::error_code Run::begin(std::shared_ptr<SampleRing> ring, std::shared_ptr<Cou
     return error;
   has_claim_ = true;
   if (const std::error_code error = threads_->settle_source()) return error;
-  if (options_.all_threads) {
-    // If not even this thread can be covered, an error says more than a count.
-    std::error_code error = threads_->add(own_tid(), Since::now);
-    if (!error) error = look_for_threads(Since::now);
-    if (error) return error;
-  }
-  return start_watcher();
+  if (!options_.all_threads) return {};
+  // If not even this thread can be covered, an error says more than a count.
+  if (const std::error_code error = threads_->add(own_tid(), Since::now)) return error;
+  return look_for_threads(Since::now);
 }
 
 std::error_code Run::add_this_thread() {
@@ -84,6 +84,8 @@ std::error_code Run::look_for_threads(Since since) {
 
 // It takes none of the host's signals. Ours it takes, so as to answer handshakes.
 std::error_code Run::start_watcher() {
+  if (is_finished_) return make_error(Error::not_started);
+  if (watcher_) return {};
   sigset_t blocked;
   sigfillset(&blocked);
   sigdelset(&blocked, options_.signal);
@@ -107,7 +109,7 @@ void Run::wait_and_refresh() {
   while (watcher_bell_.wait_until(
       deadline, [&] { return is_finished_ || early_refresh_ == Refresh::wanted; })) {
     if (is_finished_) return;
-    early_refresh_ = tables_.refresh().added.empty() ? Refresh::in_vain : Refresh::allowed;
+    early_refresh_ = tables_->refresh().added.empty() ? Refresh::in_vain : Refresh::allowed;
     if (now() >= deadline) return;
   }
   early_refresh_ = Refresh::allowed;

@@ -28,7 +28,10 @@ namespace sigwalk::internal {
 
 class Run final : public SignalClient, public std::enable_shared_from_this<Run> {
  public:
-  Run(const SamplerOptions& options, ModuleHooks hooks);
+  // `tables` may be null, or what a run that is over has loaded already.
+  Run(const SamplerOptions& options, ModuleHooks hooks, std::shared_ptr<UnwindTables> tables);
+
+  [[nodiscard]] std::shared_ptr<UnwindTables> tables() const { return tables_; }
 
   // Without the library's mutex.
   std::error_code load_tables();
@@ -36,6 +39,7 @@ class Run final : public SignalClient, public std::enable_shared_from_this<Run> 
   // With it. Call finish() afterwards, whether this succeeds or not. `ring` is null
   // if samples go to on_sample.
   std::error_code begin(std::shared_ptr<SampleRing> ring, std::shared_ptr<Counters> counters);
+  std::error_code start_watcher();
   std::error_code add_this_thread();
   void remove_this_thread();
   [[nodiscard]] SampleSource source() const { return threads_->source(); }
@@ -56,14 +60,13 @@ class Run final : public SignalClient, public std::enable_shared_from_this<Run> 
   void settle_removed_threads() noexcept;
   std::optional<nanoseconds> take_weight(pid_t tid, bool only_look);
 
-  std::error_code start_watcher();
   void wait_and_refresh();
   void watch();
   std::error_code look_for_threads(CoveredThreads::Since since);
 
   const SamplerOptions options_;
   const ModuleHooks hooks_;
-  UnwindTables tables_;
+  const std::shared_ptr<UnwindTables> tables_;
   std::shared_ptr<SampleRing> ring_;
   std::shared_ptr<Counters> counters_;
   Channel channel_;

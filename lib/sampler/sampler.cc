@@ -33,6 +33,14 @@ State* state_in(void*& pointer) {
   return nullptr;
 }
 
+// In the child of a fork, these spare it the reading of every module again.
+std::shared_ptr<UnwindTables> inherited_tables(void* const& pointer) {
+  const auto lock = lock_library();
+  const auto* const state = static_cast<const State*>(pointer);
+  const bool is_parents = state != nullptr && state->process != getpid() && state->run;
+  return is_parents ? state->run->tables() : nullptr;
+}
+
 std::error_code check(const SamplerOptions& options) {
   const bool is_clock = options.event.type == PerfEvent().type && options.event.config <= 1;
   const auto is_valid = [](nanoseconds period) {
@@ -52,8 +60,10 @@ std::error_code check(const SamplerOptions& options) {
   return check_signal(options.signal);
 }
 
-std::error_code begin(State& state, const std::shared_ptr<Run>& run,
-                      const SamplerOptions& options) {
+enum class Watcher { now, later };
+
+std::error_code begin(State& state, const std::shared_ptr<Run>& run, const SamplerOptions& options,
+                      Watcher watcher) {
   if (state.run) return make_error(Error::already_started);
   std::shared_ptr<SampleRing> ring = state.ring;
   if (options.on_sample == nullptr && (!ring || ring->is_empty())) {
@@ -61,6 +71,9 @@ std::error_code begin(State& state, const std::shared_ptr<Run>& run,
     if (!ring->has_memory()) return std::make_error_code(std::errc::not_enough_memory);
   }
   if (const std::error_code error = run->begin(ring, state.counters)) return error;
+  if (watcher == Watcher::now) {
+    if (const std::error_code error = run->start_watcher()) return error;
+  }
   state.ring = std::move(ring);
   state.source = run->source();
   state.run = run;
@@ -73,6 +86,22 @@ std::error_code attempt(Work work) {
   std::error_code error;
   const std::error_code no_memory = catch_out_of_memory([&] { error = work(); });
   return no_memory ? no_memory : error;
+}
+
+std::error_code start(void*& state, const SamplerOptions& options, ModuleHooks hooks,
+                      Watcher watcher) {
+  const Uncancellable uncancellable;
+  if (const std::error_code error = check(options)) return error;
+  std::shared_ptr<Run> run;
+  const std::error_code failure = attempt([&] {
+    run = std::make_shared<Run>(options, hooks, inherited_tables(state));
+    if (const std::error_code error = run->load_tables()) return error;
+    const auto lock = lock_library();
+    if (state_in(state) == nullptr) state = std::make_unique<State>().release();
+    return begin(*state_in(state), run, options, watcher);
+  });
+  if (failure && run) run->finish();
+  return failure;
 }
 
 }  // namespace
@@ -93,18 +122,20 @@ Sampler::~Sampler() {
 
 std::error_code Sampler::start(const SamplerOptions& options,
                                internal::ModuleHooks hooks) noexcept {
+  return internal::start(state_, options, hooks, internal::Watcher::now);
+}
+
+std::error_code Sampler::start_unwatched(const SamplerOptions& options,
+                                         internal::ModuleHooks hooks) noexcept {
+  return internal::start(state_, options, hooks, internal::Watcher::later);
+}
+
+std::error_code Sampler::watch() noexcept {
   const internal::Uncancellable uncancellable;
-  if (const std::error_code error = internal::check(options)) return error;
-  std::shared_ptr<internal::Run> run;
-  const std::error_code failure = attempt([&] {
-    run = std::make_shared<internal::Run>(options, hooks);
-    if (const std::error_code error = run->load_tables()) return error;
-    const auto lock = lock_library();
-    if (state_in(state_) == nullptr) state_ = std::make_unique<State>().release();
-    return internal::begin(*state_in(state_), run, options);
-  });
-  if (failure && run) run->finish();
-  return failure;
+  const auto lock = lock_library();
+  const State* const state = state_in(state_);
+  if (state == nullptr || !state->run) return make_error(Error::not_started);
+  return state->run->start_watcher();
 }
 
 void Sampler::stop() noexcept {

@@ -9,8 +9,8 @@ namespace sigwalk::internal {
 
 Sample Run::native_sample(pid_t tid, const ucontext_t& context,
                           std::vector<void*>& pcs) const noexcept {
-  const Trace trace = hooks_.unwind(options_.use_tables ? &tables_ : nullptr, context, pcs.data(),
-                                    pcs.size(), options_.foreign);
+  const Trace trace = hooks_.unwind(options_.use_tables ? tables_.get() : nullptr, context,
+                                    pcs.data(), pcs.size(), options_.foreign);
   return {tid, {}, pcs.data(), trace.depth, trace.stop, nullptr, 0, false};
 }
 

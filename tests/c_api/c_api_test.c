@@ -8,6 +8,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 #include <time.h>
@@ -212,6 +213,23 @@ static void test_sampler(void) {
   sigwalk_sampler_destroy(sampler);
 }
 
+static int count_threads(void) {
+  struct stat tasks;
+  CHECK(stat("/proc/self/task", &tasks) == 0);
+  return (int)tasks.st_nlink - 2;
+}
+
+static void test_late_watcher(void) {
+  sigwalk_sampler* sampler = sigwalk_sampler_create();
+  CHECK(sigwalk_sampler_start_unwatched(NULL, NULL) == EINVAL);
+  CHECK(sigwalk_sampler_watch(NULL) == EINVAL && sigwalk_sampler_watch(sampler) == EPERM);
+  const int threads = count_threads();
+  CHECK(sigwalk_sampler_start_unwatched(sampler, NULL) == 0 && count_threads() == threads);
+  while (sigwalk_sampler_drain(sampler, count_sample, pcs) == 0) continue;
+  CHECK(sigwalk_sampler_watch(sampler) == 0 && count_threads() == threads + 1);
+  sigwalk_sampler_destroy(sampler);
+}
+
 static sigwalk_handshake* handshake;
 static volatile int handled;
 static volatile pid_t worker;
@@ -276,7 +294,8 @@ static void test_recipes(void) {
 
 int main(void) {
   void (*const tests[])(void) = {test_unwinding, test_memory,  test_first_walk_is_small,
-                                 test_bad_input, test_sampler, test_recipes};
+                                 test_bad_input, test_sampler, test_late_watcher,
+                                 test_recipes};
   const int count = sizeof tests / sizeof tests[0];
   int failed = 0;
   for (int i = 0; i < count; ++i) {

@@ -9,7 +9,7 @@ endif()
 add_library(sampler_plugin MODULE plugin.cc)
 target_compile_options(sampler_plugin PRIVATE -fno-sanitize=all -fomit-frame-pointer)
 
-add_executable(sampler_scenarios host.cc samples.cc)
+add_executable(sampler_scenarios host.cc samples.cc watcher.cc)
 target_compile_options(sampler_scenarios PRIVATE -O1)
 target_link_libraries(sampler_scenarios test_support sigwalk::sigwalk)
 add_dependencies(sampler_scenarios sampler_plugin)

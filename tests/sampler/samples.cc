@@ -1,6 +1,5 @@
 // Which threads are sampled, by what, and what comes out.
 
-#include <dlfcn.h>
 #include <fcntl.h>
 #include <linux/perf_event.h>
 #include <sys/mman.h>
@@ -162,35 +161,6 @@ SAMPLER_SCENARIO(a_custom_event_sets_the_pace) {
   }
   const std::uint64_t samples = sampler.stats().samples - before;
   CHECK(35 <= samples && samples <= 60);
-}
-
-SAMPLER_SCENARIO(tables_follow_dlopen) {
-  if (is_thread_sanitized()) skip("the sanitizer holds signals back until the plugin returns");
-  Sampler sampler;
-  CHECK(!sampler.start(options_for(SampleSource::perf)));
-  void* const plugin = dlopen(beside_program("libsampler_plugin.so"), RTLD_NOW);
-  CHECK(plugin != nullptr);
-  void* const spin = dlsym(plugin, "sampler_plugin_spin");
-  const auto function_at = [](void* pc) {
-    Dl_info info{};
-    return dladdr(pc, &info) != 0 ? info.dli_saddr : nullptr;
-  };
-  // Without the plugin's table, a walk cannot find the frame that called it.
-  struct Caller {
-    [[gnu::noinline]] static void* call(void* function) {
-      reinterpret_cast<void (*)()>(function)();
-      no_tail_call();
-      return __builtin_return_address(0);
-    }
-  };
-  for (bool is_exact = false; !is_exact;) {
-    CHECK(cpu_time() < std::chrono::seconds(5));
-    void* const callers_caller = Caller::call(spin);
-    sampler.drain([&](const Sample& sample) {
-      is_exact |= sample.stop == Stop::root && sample.depth > 2 &&
-                  function_at(sample.pcs[0]) == spin && sample.pcs[2] == callers_caller;
-    });
-  }
 }
 
 // Stamps each sample with the thread that took it, and its number there.

@@ -1,0 +1,127 @@
+// When there is a watcher, and how the tables keep up with the program's libraries.
+
+#include <dlfcn.h>
+#include <malloc.h>
+
+#include "tests/sampler/fixtures.h"
+
+namespace sigwalk::test {
+namespace {
+
+int count_threads() { return count_entries("/proc/self/task"); }
+
+void* load_plugin() {
+  if (is_thread_sanitized()) skip("the sanitizer holds signals back until the plugin returns");
+  void* const plugin = dlopen(beside_program("libsampler_plugin.so"), RTLD_NOW);
+  CHECK(plugin != nullptr);
+  return dlsym(plugin, "sampler_plugin_spin");
+}
+
+void* function_at(void* pc) {
+  Dl_info info{};
+  return dladdr(pc, &info) != 0 ? info.dli_saddr : nullptr;
+}
+
+[[gnu::noinline]] void* call(void* function) {
+  reinterpret_cast<void (*)()>(function)();
+  no_tail_call();
+  return __builtin_return_address(0);
+}
+
+// Without the plugin's table, a walk cannot find the frame that called it.
+void spin_until_traced_exactly(Sampler& sampler, void* spin) {
+  for (bool is_exact = false; !is_exact;) {
+    CHECK(cpu_time() < std::chrono::seconds(5));
+    void* const callers_caller = call(spin);
+    sampler.drain([&](const Sample& sample) {
+      is_exact |= sample.stop == Stop::root && sample.depth > 2 &&
+                  function_at(sample.pcs[0]) == spin && sample.pcs[2] == callers_caller;
+    });
+  }
+}
+
+SAMPLER_SCENARIO(tables_follow_dlopen) {
+  Sampler sampler;
+  CHECK(!sampler.start(options_for(SampleSource::perf)));
+  spin_until_traced_exactly(sampler, load_plugin());
+}
+
+SAMPLER_SCENARIO(an_unwatched_sampler_adds_no_thread) {
+  std::thread([] {}).join();  // ThreadSanitizer starts a thread of its own with the first.
+  const int threads = is_thread_sanitized() ? 2 : 1;
+  sleep_until([&] { return count_threads() == threads; });
+  Sampler sampler;
+  CHECK(sampler.watch() == std::errc::operation_not_permitted);
+  CHECK(!sampler.start_unwatched(options_for(SampleSource::perf)));
+  CHECK(sampler.start({}) == std::errc::operation_in_progress);
+  burn_for_samples(sampler, 3);
+  CHECK_THAT(count_threads(), ==, threads);
+  CHECK(!sampler.watch() && !sampler.watch());
+  CHECK_THAT(count_threads(), ==, threads + 1);
+  sampler.stop();
+  CHECK(sampler.watch() == std::errc::operation_not_permitted);
+  sleep_until([&] { return count_threads() == threads; });
+}
+
+SAMPLER_SCENARIO(a_late_watcher_finds_what_came_before_it) {
+  Sampler sampler;
+  CHECK(!sampler.start_unwatched(options_for(SampleSource::perf)));
+  void* const spin = load_plugin();
+  sampler.remove_this_thread();
+  std::thread([&] {
+    burn(milliseconds(30));
+    CHECK(drain_by_thread(sampler).count(gettid()) == 0);
+    CHECK(!sampler.watch());
+    spin_until_traced_exactly(sampler, spin);
+  }).join();
+}
+
+SAMPLER_SCENARIO(sampling_goes_on_if_the_watcher_is_refused) {
+  skip_if_sanitized("the sanitizer needs threads of its own");
+  refuse_system_call(SYS_clone3, ENOSYS);
+  refuse_system_call(SYS_clone, EAGAIN);
+  Sampler sampler;
+  CHECK(sampler.start({}) == std::errc::resource_unavailable_try_again);
+  CHECK(!sampler.start_unwatched(options_for(SampleSource::perf)));
+  CHECK(sampler.watch() == std::errc::resource_unavailable_try_again);
+  burn_for_samples(sampler, 3);
+}
+
+SAMPLER_SCENARIO(watch_may_race_with_stop) {
+  Sampler sampler;
+  for (int round = 0; round < 200; ++round) {
+    CHECK(!sampler.start_unwatched([] {
+      SamplerOptions options = options_for(SampleSource::perf);
+      options.use_tables = false;
+      return options;
+    }()));
+    std::thread watching([&] {
+      while (!sampler.watch()) continue;
+    });
+    if (round % 2 == 0) std::this_thread::yield();
+    sampler.stop();
+    watching.join();
+  }
+  sleep_until([] { return count_threads() == (is_thread_sanitized() ? 2 : 1); });
+}
+
+SAMPLER_SCENARIO(a_forked_child_reads_only_the_tables_that_its_parent_lacks) {
+  skip_if_sanitized("the sanitizer hides the heap from mallinfo2");
+  const auto heap = [] { return mallinfo2().uordblks + mallinfo2().hblkhd; };
+  const auto heap_to_start = [&](Sampler& sampler) {
+    const std::size_t before = heap();
+    CHECK(!sampler.start_unwatched(options_for(SampleSource::perf)));
+    return heap() - before;
+  };
+  Sampler sampler;
+  const std::size_t parents = heap_to_start(sampler);
+  void* const spin = load_plugin();
+  const int status = status_of_child([&] {
+    CHECK_THAT(heap_to_start(sampler), <, parents / 4);
+    spin_until_traced_exactly(sampler, spin);
+  });
+  CHECK_THAT(status, ==, 0);
+}
+
+}  // namespace
+}  // namespace sigwalk::test
