@@ -10,6 +10,7 @@ include_directories(${PROJECT_SOURCE_DIR})
 file(GLOB sources CONFIGURE_DEPENDS agent/*.cc)
 add_library(sigwalk_agent MODULE ${sources})
 target_link_libraries(sigwalk_agent PRIVATE sigwalk::sigwalk)
+target_compile_options(sigwalk_agent PRIVATE -O2 -foptimize-sibling-calls) # For its tail calls.
 target_link_options(sigwalk_agent PRIVATE -static-libstdc++ -static-libgcc
   LINKER:-z,now,--gc-sections "LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/agent/exports.lds")
 set_target_properties(sigwalk_agent PROPERTIES LIBRARY_OUTPUT_DIRECTORY lib/sigwalk)

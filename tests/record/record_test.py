@@ -19,6 +19,7 @@ from xml.etree import ElementTree
 SIGWALK, WORKLOAD, PLUGIN = (
     os.path.abspath(os.environ[name]) for name in ("SIGWALK", "WORKLOAD", "PLUGIN"))
 AGENT = Path(SIGWALK).parent.parent / "lib/sigwalk/libsigwalk_agent.so"
+BUILT = Path(WORKLOAD).parent
 STATIC_PROGRAM = "/sbin/ldconfig"
 PYTHON = "/usr/bin/python3"
 BURN = "workload::burn(long)"
@@ -131,6 +132,49 @@ class Coverage(RecordTest):
                     WORKLOAD)
         before, after = map(int, re.findall(rb"\d+", self.stdout))
         self.assertLess(after - before, 1000)  # KiB. The samples themselves take 9,000.
+
+
+class Watcher(RecordTest):
+    """The agent starts the Sampler's thread only when the program gives it a reason."""
+
+    def assert_mostly_complete(self, *command: str, **how: Any) -> None:
+        summary = self.record(*command, **how)
+        self.assertGreater(self.figure("#% complete", summary), 50, summary)
+
+    def test_single_threaded_programs_stay_so(self) -> None:
+        count = "grep Threads /proc/self/status"
+        self.record("bash", "-c", f"{count}; (grep Threads /proc/$$/status /proc/$BASHPID/status; :)")
+        self.assertEqual(re.findall(rb"Threads:\t(\d+)", self.stdout), [b"1"] * 3)
+
+    def test_c11_thread(self) -> None:
+        self.record(WORKLOAD, "c11_thread")
+        self.assert_time(BURN, 100)
+
+    def test_threads_that_start_before_the_agent_is_ready(self) -> None:
+        for when, *steps in ["constructor"], ["parent", "spawn"], ["child", "fork"]:
+            with self.subTest(when):
+                self.record(WORKLOAD, *steps, "count_threads", "early_thread",
+                            env={"EARLY_THREAD": when})
+                self.assertEqual(self.stdout, b"Threads:\t3\n")
+                self.assert_time("early::burn(void*)", 100)
+
+    def test_library_without_start_files(self) -> None:
+        self.assert_mostly_complete(WORKLOAD, "plugin", f"{BUILT}/librecord_startless_plugin.so")
+
+    def test_library_that_libc_loads(self) -> None:
+        self.assert_mostly_complete(WORKLOAD, "convert")
+        self.assert_mostly_complete(WORKLOAD, "convert",
+                                    env={"LD_PRELOAD": f"{BUILT}/librecord_gprof_hook.so"})
+
+    def test_library_in_a_forked_child(self) -> None:
+        self.record(WORKLOAD, "thread", "fork", "plugin", PLUGIN)
+        whole = sum(n for stack, n in read_folded() if "plugin_inner" in stack and "main" in stack)
+        self.assertGreater(whole, 50)
+
+    def test_dlopen_searches_as_its_caller(self) -> None:
+        name = Path(PLUGIN).name
+        self.record(WORKLOAD, "plugin", name, "plugin", f"$ORIGIN/{name}")
+        self.assert_time("plugin_inner", 200)
 
 
 class Names(RecordTest):
@@ -267,9 +311,21 @@ class Transparency(RecordTest):
             self.assert_time(BURN, 100)
             os.remove("out.folded")
 
+    def test_program_built_with_address_sanitizer(self) -> None:
+        self.record(f"{BUILT}/record_address_workload", "plugin", PLUGIN, "thread")
+        self.assert_time("plugin_inner", 100)
+        self.assert_time(BURN, 100)
+
+    def test_program_built_with_thread_sanitizer_is_left_alone(self) -> None:
+        command = f"{BUILT}/record_thread_workload", "thread"
+        if subprocess.run(command, capture_output=True).returncode != 0:
+            self.skipTest("ThreadSanitizer does not run on this kernel")
+        self.assertIn("uses ThreadSanitizer", self.record(*command))
+
     def test_agent_brings_little(self) -> None:
         exported = output_of("nm", "-D", "--defined-only", "-j", str(AGENT)).split()
-        self.assertEqual(exported, ["pthread_create", "pthread_sigmask", "sigprocmask"])
+        self.assertEqual(exported, ["__gmon_start__", "dlopen", "pthread_create", "pthread_sigmask",
+                                    "sigprocmask", "thrd_create"])
         self.assertNotRegex(output_of("readelf", "-d", str(AGENT)), "libstdc|libgcc")
 
     def test_without_root_from_an_awkward_prefix(self) -> None:
@@ -277,6 +333,7 @@ class Transparency(RecordTest):
             os.makedirs(folder)
             shutil.copy(file, folder)
         shutil.copy(WORKLOAD, "workload")
+        shutil.copy(BUILT / "librecord_early.so", ".")
         output_of("chmod", "-R", "a+rwX", ".")
         nobody: Any = {} if os.getuid() else {"user": 65534, "group": 65534, "extra_groups": []}
         self.record("sh", "-c", "./workload close burn 100", tool="a b:c/bin/sigwalk", **nobody)

@@ -1,9 +1,12 @@
 // The program that the tests record. Its arguments are steps, which it takes in order.
 
 #include <dlfcn.h>
+#include <iconv.h>
 #include <pthread.h>
 #include <sys/resource.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
+#include <threads.h>
 #include <unistd.h>
 
 #include <csignal>
@@ -12,6 +15,10 @@
 #include <string_view>
 
 #include "tests/record/spin.h"
+
+namespace early {
+void run_thread();
+}
 
 namespace workload {
 
@@ -39,6 +46,30 @@ void run_thread() {
   pthread_join(thread, nullptr);
 }
 
+void run_c11_thread() {
+  const auto work = [](void*) {
+    burn(100);
+    return 0;
+  };
+  thrd_t thread;
+  if (thrd_create(&thread, work, nullptr) != thrd_success) std::abort();
+  thrd_join(thread, nullptr);
+}
+
+// libc loads the character set's library by itself.
+void convert_text() {
+  iconv_t converter = iconv_open("UTF-7", "UTF-8");
+  for (const long end = thread_microseconds() + 300'000; thread_microseconds() < end;) {
+    static char from[1 << 16];
+    static char to[4 * sizeof from];
+    char* input = from;
+    char* output = to;
+    std::size_t input_size = sizeof from;
+    std::size_t room = sizeof to;
+    if (iconv(converter, &input, &input_size, &output, &room) != 0) std::abort();
+  }
+}
+
 void run_plugin(const char* path) {
   void* const plugin = dlopen(path, RTLD_NOW);
   if (plugin == nullptr) std::abort();
@@ -51,6 +82,12 @@ void fork_and_wait() {
   if (fork() == 0) return;
   wait(nullptr);
   _exit(0);
+}
+
+void print_thread_count() {
+  struct stat tasks {};
+  stat("/proc/self/task", &tasks);
+  dprintf(STDOUT_FILENO, "Threads:\t%d\n", static_cast<int>(tasks.st_nlink - 2));
 }
 
 void crash() {
@@ -73,8 +110,13 @@ int main(int, char** argv) {
     if (step == "burn") workload::burn(number());
     if (step == "recurse") workload::recurse(number());
     if (step == "thread") workload::run_thread();
+    if (step == "c11_thread") workload::run_c11_thread();
+    if (step == "early_thread") early::run_thread();
+    if (step == "count_threads") workload::print_thread_count();
+    if (step == "convert") workload::convert_text();
     if (step == "plugin") workload::run_plugin(*++argv);
     if (step == "fork") workload::fork_and_wait();
+    if (step == "spawn" && fork() == 0) _exit(0);
     if (step == "crash") workload::crash();
     if (step == "exec") workload::exec_with_empty_environment();
     if (step == "close") closefrom(0);

@@ -1,57 +1,47 @@
-// The library that `sigwalk record` preloads. It keeps a Sampler running in every
-// process and thread, and prints nothing: the streams are the program's.
+#include "tools/agent/agent.h"
 
-#include <dlfcn.h>
 #include <pthread.h>
 #include <sys/shm.h>
 
 #include <atomic>
 #include <cerrno>
-#include <csignal>
 #include <cstdlib>
 #include <new>
 
 #include "sigwalk/sampler.h"
+#include "tools/agent/library_hooks.h"
 #include "tools/agent/post_sample.h"
 #include "tools/mailbox.h"
 
+// NOLINTNEXTLINE(bugprone-reserved-identifier,readability-identifier-naming)
+extern "C" [[gnu::weak]] void __tsan_init();
+
 namespace sigwalk::tool {
 namespace {
-
-constexpr int kSignal = SamplerOptions().signal;
 
 Mailbox* mailbox = nullptr;
 
 // Null unless it runs. Released by start_sampling() to threads that are already there.
 std::atomic<Sampler*> running_sampler{nullptr};
 
+// It orders nothing. `wanted` is a request that is still to be met, as after a fork in progress.
+enum class Watcher { needless, wanted, started };
+std::atomic<Watcher> watcher{Watcher::needless};
+
+[[gnu::tls_model("initial-exec")]] thread_local bool is_inside_watch = false;
+
 // Held for writing across fork. Other libraries' fork handlers may wait for a new
 // thread, so that must not then be waiting for the Sampler, which fork has locked.
 pthread_rwlock_t fork_lock{};
 
-// The definition that one of ours hides. It may be called before any constructor has run.
-template <class Function>
-class Next {
- public:
-  explicit constexpr Next(const char* name) : name_(name) {}
-
-  Function* get() {
-    if (address_.load(std::memory_order_relaxed) == nullptr) {
-      address_.store(dlsym(RTLD_NEXT, name_), std::memory_order_relaxed);
-    }
-    return reinterpret_cast<Function*>(address_.load(std::memory_order_relaxed));
-  }
-
- private:
-  const char* name_;
-  std::atomic<void*> address_{nullptr};  // Orders nothing: every thread finds the same.
-};
-
-using SetMask = int(int, const sigset_t*, sigset_t*);
-Next<SetMask> next_sigprocmask("sigprocmask");
-Next<SetMask> next_pthread_sigmask("pthread_sigmask");
-Next<int(pthread_t*, const pthread_attr_t*, void* (*)(void*), void*)> next_pthread_create(
-    "pthread_create");
+template <class Use>
+void with_sampler(Use use) {
+  if (!is_sampling() || pthread_rwlock_tryrdlock(&fork_lock) != 0) return;
+  const int saved_errno = errno;
+  if (Sampler* const sampler = running_sampler.load(std::memory_order_acquire)) use(*sampler);
+  errno = saved_errno;
+  pthread_rwlock_unlock(&fork_lock);
+}
 
 Mailbox* attach_mailbox() {
   const char* const variable = std::getenv(kMailboxVariable);
@@ -72,107 +62,77 @@ void start_sampling() {
   alignas(Sampler) static char storage[sizeof(Sampler)];
   static auto* const sampler = new (storage) Sampler;
 
-  // That also lets the Sampler's own thread pass through pthread_create below.
   running_sampler.store(nullptr, std::memory_order_relaxed);
+  watcher = Watcher::needless;
   if (mailbox->is_closed.load(std::memory_order_relaxed)) return;
   const int saved_errno = errno;
   SamplerOptions options;
   options.period = std::chrono::nanoseconds(mailbox->period_nanoseconds);
   options.max_depth = kMaxDepth;
   options.on_sample = [](void*, const Sample& sample) { post_sample(*mailbox, sample); };
-  if (sampler->start(options)) {
+  if (sampler->start_unwatched(options)) {
     mailbox->samplers_failed.fetch_add(1, std::memory_order_relaxed);
   } else {
     sampler->add_this_thread();  // The signal may have been blocked across exec.
     mailbox->samplers_started.fetch_add(1, std::memory_order_relaxed);
     running_sampler.store(sampler, std::memory_order_release);
+    if (sampler->stats().threads > 1 || !can_notice_libraries()) watcher = Watcher::wanted;
   }
   errno = saved_errno;
+}
+
+void start_watcher_if_wanted() {
+  if (watcher == Watcher::wanted) start_watcher();
+}
+
+void after_fork_in_parent() {
+  pthread_rwlock_unlock(&fork_lock);
+  start_watcher_if_wanted();
+}
+
+void after_fork_in_child() {
+  start_sampling();
+  pthread_rwlock_init(&fork_lock, nullptr);
+  start_watcher_if_wanted();
 }
 
 [[gnu::constructor]] void start_agent() {
   const int saved_errno = errno;
-  // Now, because handlers set masks and dlsym is not for handlers.
-  next_sigprocmask.get();
-  next_pthread_sigmask.get();
   mailbox = attach_mailbox();
-  if (mailbox != nullptr) {
+  if (mailbox != nullptr && __tsan_init != nullptr) {
+    // ThreadSanitizer holds signals back, and dies if a new thread calls libc before it does.
+    mailbox->samplers_failed.fetch_add(1, std::memory_order_relaxed);
+  } else if (mailbox != nullptr) {
     remember_program();
+    remember_libraries();
     start_sampling();
     // After start(), so as to run after the library's own handlers.
-    pthread_atfork([] { pthread_rwlock_wrlock(&fork_lock); },
-                   [] { pthread_rwlock_unlock(&fork_lock); },
-                   [] {
-                     start_sampling();
-                     pthread_rwlock_init(&fork_lock, nullptr);
-                   });
+    pthread_atfork([] { pthread_rwlock_wrlock(&fork_lock); }, after_fork_in_parent,
+                   after_fork_in_child);
+    start_watcher_if_wanted();
   }
   errno = saved_errno;
 }
 
-struct ThreadStart {
-  void* (*routine)(void*);
-  void* argument;
-};
-
-ThreadStart take(void* boxed) {
-  const ThreadStart start = *static_cast<ThreadStart*>(boxed);
-  std::free(boxed);
-  return start;
-}
-
-void* run_sampled(void* boxed) {
-  const auto [routine, argument] = take(boxed);
-  if (pthread_rwlock_tryrdlock(&fork_lock) == 0) {
-    if (Sampler* const sampler = running_sampler.load(std::memory_order_acquire))
-      sampler->add_this_thread();
-    pthread_rwlock_unlock(&fork_lock);
-  }
-  return routine(argument);  // A tail call, which keeps the agent out of the profile.
-}
-
-// Left to itself the Sampler finds a thread late, and perhaps with the signal blocked.
-int create_sampled_thread(pthread_t* thread, const pthread_attr_t* attributes, ThreadStart start) {
-  auto* const create = next_pthread_create.get();
-  void* const boxed =
-      running_sampler.load(std::memory_order_acquire) ? std::malloc(sizeof start) : nullptr;
-  if (boxed == nullptr) return create(thread, attributes, start.routine, start.argument);
-  const int error = create(thread, attributes, run_sampled, new (boxed) ThreadStart(start));
-  if (error != 0) std::free(boxed);
-  return error;
-}
-
-// Programs that block every signal do not mean ours. One that names it and not
-// SIGWINCH, which is as harmless, does.
-int set_mask_sparing_ours(SetMask* set_mask, int how, const sigset_t* set, sigset_t* before) {
-  if (set == nullptr || how == SIG_UNBLOCK || sigismember(set, SIGWINCH) != 1 ||
-      running_sampler.load(std::memory_order_relaxed) == nullptr) {
-    return set_mask(how, set, before);
-  }
-  sigset_t spared = *set;
-  sigdelset(&spared, kSignal);
-  return set_mask(how, &spared, before);
-}
-
 }  // namespace
 
-// NOLINTBEGIN(readability-inconsistent-declaration-parameter-name): libc's are reserved.
-extern "C" {
+bool is_sampling() { return running_sampler.load(std::memory_order_relaxed) != nullptr; }
 
-int pthread_create(pthread_t* thread, const pthread_attr_t* attributes, void* (*routine)(void*),
-                   void* argument) noexcept {
-  return create_sampled_thread(thread, attributes, {routine, argument});
+void sample_this_thread() {
+  with_sampler([](Sampler& sampler) { sampler.add_this_thread(); });
 }
 
-int pthread_sigmask(int how, const sigset_t* set, sigset_t* before) noexcept {
-  return set_mask_sparing_ours(next_pthread_sigmask.get(), how, set, before);
+void start_watcher() {
+  Watcher seen = Watcher::needless;
+  watcher.compare_exchange_strong(seen, Watcher::wanted);
+  if (seen == Watcher::started || is_inside_watch) return;
+  with_sampler([](Sampler& sampler) {
+    is_inside_watch = true;
+    if (!sampler.watch()) watcher = Watcher::started;
+    is_inside_watch = false;
+  });
 }
 
-int sigprocmask(int how, const sigset_t* set, sigset_t* before) noexcept {
-  return set_mask_sparing_ours(next_sigprocmask.get(), how, set, before);
-}
-
-}  // extern "C"
-// NOLINTEND(readability-inconsistent-declaration-parameter-name)
+bool is_starting_watcher() { return is_inside_watch; }
 
 }  // namespace sigwalk::tool

@@ -40,7 +40,8 @@ std::string warnings(const Profile& profile) {
   }
   if (profile.samplers_failed != 0) {
     text += formatted("sigwalk: sampling could not start in %" PRIu64
-                      " processes: SIGURG was in use, or a resource ran out\n",
+                      " processes: SIGURG was in use,\n"
+                      "         a resource ran out, or the program uses ThreadSanitizer\n",
                       profile.samplers_failed);
   } else if (profile.samplers_started == 0) {
     text += "sigwalk: the agent never started: the program may be static or set-uid\n";

@@ -1,0 +1,16 @@
+// Starts the watcher when the program loads a library, so that its tables get built.
+
+#ifndef SIGWALK_TOOLS_AGENT_LIBRARY_HOOKS_H_
+#define SIGWALK_TOOLS_AGENT_LIBRARY_HOOKS_H_
+
+namespace sigwalk::tool {
+
+// The libraries that are loaded by now need no watcher.
+void remember_libraries();
+
+// False if some loads would go unnoticed, as in a program built for gprof.
+bool can_notice_libraries();
+
+}  // namespace sigwalk::tool
+
+#endif  // SIGWALK_TOOLS_AGENT_LIBRARY_HOOKS_H_

@@ -1,0 +1,69 @@
+// Has each of the program's threads sampled from its first instruction.
+
+#include <pthread.h>
+#include <threads.h>
+
+#include <cstdlib>
+#include <new>
+
+#include "tools/agent/agent.h"
+#include "tools/agent/next.h"
+
+namespace sigwalk::tool {
+namespace {
+
+Next<int(pthread_t*, const pthread_attr_t*, void* (*)(void*), void*)> next_pthread_create(
+    "pthread_create");
+Next<int(thrd_t*, thrd_start_t, void*)> next_thrd_create("thrd_create");
+
+struct ThreadStart {
+  void* (*routine)(void*);
+  void* argument;
+};
+
+ThreadStart take(void* boxed) {
+  const ThreadStart start = *static_cast<ThreadStart*>(boxed);
+  std::free(boxed);
+  return start;
+}
+
+void* run_sampled(void* boxed) {
+  const auto [routine, argument] = take(boxed);
+  sample_this_thread();
+  return routine(argument);  // A tail call, which keeps the agent out of the profile.
+}
+
+// Left to itself the Sampler finds a thread late, and perhaps with the signal blocked.
+int create_sampled_thread(pthread_t* thread, const pthread_attr_t* attributes, ThreadStart start) {
+  auto* const create = next_pthread_create.get();
+  start_watcher();
+  void* const boxed = is_sampling() && !is_starting_watcher() ? std::malloc(sizeof start) : nullptr;
+  if (boxed == nullptr) return create(thread, attributes, start.routine, start.argument);
+  const int error = create(thread, attributes, run_sampled, new (boxed) ThreadStart(start));
+  if (error != 0) std::free(boxed);
+  return error;
+}
+
+// Now, because dlsym takes the loader's lock, and the watcher is made under the Sampler's.
+[[gnu::constructor(101)]] void find_pthread_create() { next_pthread_create.get(); }
+
+}  // namespace
+
+// NOLINTBEGIN(readability-inconsistent-declaration-parameter-name): libc's are reserved.
+extern "C" {
+
+int pthread_create(pthread_t* thread, const pthread_attr_t* attributes, void* (*routine)(void*),
+                   void* argument) noexcept {
+  return create_sampled_thread(thread, attributes, {routine, argument});
+}
+
+// It does not go through pthread_create. The watcher finds its threads.
+int thrd_create(thrd_t* thread, thrd_start_t routine, void* argument) {
+  start_watcher();
+  return next_thrd_create.get()(thread, routine, argument);
+}
+
+}  // extern "C"
+// NOLINTEND(readability-inconsistent-declaration-parameter-name)
+
+}  // namespace sigwalk::tool
