@@ -3,12 +3,25 @@
 #include <dlfcn.h>
 #include <malloc.h>
 
+#include <filesystem>
+#include <fstream>
+#include <string>
+
 #include "tests/sampler/fixtures.h"
 
 namespace sigwalk::test {
 namespace {
 
-int count_threads() { return count_entries("/proc/self/task"); }
+// By name, since ThreadSanitizer has threads of its own.
+int count_watchers() {
+  int count = 0;
+  for (const auto& thread : std::filesystem::directory_iterator("/proc/self/task")) {
+    std::string name;
+    std::ifstream(thread.path() / "comm") >> name;
+    if (name == "sigwalk") ++count;
+  }
+  return count;
+}
 
 void* load_plugin() {
   if (is_thread_sanitized()) skip("the sanitizer holds signals back until the plugin returns");
@@ -47,20 +60,18 @@ SAMPLER_SCENARIO(tables_follow_dlopen) {
 }
 
 SAMPLER_SCENARIO(an_unwatched_sampler_adds_no_thread) {
-  std::thread([] {}).join();  // ThreadSanitizer starts a thread of its own with the first.
-  const int threads = is_thread_sanitized() ? 2 : 1;
-  sleep_until([&] { return count_threads() == threads; });
+  const int threads = count_entries("/proc/self/task");
   Sampler sampler;
   CHECK(sampler.watch() == std::errc::operation_not_permitted);
   CHECK(!sampler.start_unwatched(options_for(SampleSource::perf)));
   CHECK(sampler.start({}) == std::errc::operation_in_progress);
   burn_for_samples(sampler, 3);
-  CHECK_THAT(count_threads(), ==, threads);
+  CHECK_THAT(count_entries("/proc/self/task"), ==, threads);
   CHECK(!sampler.watch() && !sampler.watch());
-  CHECK_THAT(count_threads(), ==, threads + 1);
+  CHECK_THAT(count_watchers(), ==, 1);
   sampler.stop();
   CHECK(sampler.watch() == std::errc::operation_not_permitted);
-  sleep_until([&] { return count_threads() == threads; });
+  sleep_until([] { return count_watchers() == 0; });
 }
 
 SAMPLER_SCENARIO(a_late_watcher_finds_what_came_before_it) {
@@ -102,7 +113,7 @@ SAMPLER_SCENARIO(watch_may_race_with_stop) {
     sampler.stop();
     watching.join();
   }
-  sleep_until([] { return count_threads() == (is_thread_sanitized() ? 2 : 1); });
+  sleep_until([] { return count_watchers() == 0; });
 }
 
 SAMPLER_SCENARIO(a_forked_child_reads_only_the_tables_that_its_parent_lacks) {
