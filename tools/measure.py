@@ -73,10 +73,12 @@ class Run:
     def __init__(self, profiler: Profiler, program: list[str]) -> None:
         self.elapsed = 0.0
         self.cpu_time = 0.0
+        self.messages = ""
+        self._errors = tempfile.TemporaryFile("w+")
         script = f'echo $$; read; {profiler.environment} "$@" >/dev/null; echo $?; read'
         self._process = subprocess.Popen(
             [*shlex.split(profiler.command), "bash", "-c", script, "bash", *program], bufsize=0,
-            stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL,
+            stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=self._errors,
             start_new_session=True)
         assert self._process.stdin and self._process.stdout
         self._to_shell, self._from_shell = self._process.stdin, self._process.stdout
@@ -115,10 +117,13 @@ class Run:
         _pid, status, usage = os.wait4(self._process.pid, 0)
         self._process.returncode = status
         self.cpu_time = usage.ru_utime + usage.ru_stime
+        self._errors.seek(0)
+        self.messages = self._errors.read()
         if status != 0 or self._from_shell.readline() != b"0\n":
-            raise SystemExit(f"failed: {self._process.args!r}")
+            raise SystemExit(f"failed: {self._process.args!r}\n{self.messages}")
 
     def close(self) -> None:
+        self._errors.close()
         if self._process.returncode is None:
             with contextlib.suppress(ProcessLookupError):
                 self._send(signal.SIGKILL)
@@ -141,10 +146,20 @@ def overhead(ratios: list[float]) -> str:
     return f"{median:+.1f}% ({low:+.1f} to {high:+.1f})"
 
 
+def check_that_sigwalk_sampled(name: str, run: Run) -> None:
+    warnings = ["could not start", "never started"]
+    if name != "200 starts":  # Those processes end before their first sample.
+        warnings.append("in no sample")
+    if any(warning in run.messages for warning in warnings):
+        raise SystemExit(run.messages)
+
+
 def report(name: str, entrants: list[Profiler], rounds: int, turn: float) -> None:
     races = [race([*entrants, Profiler("bare")], PROGRAMS[name], turn) for _ in range(rounds)]
     label = f"{name}, {statistics.median(runs[-1].elapsed for runs in races):.1f} s"
     for i, profiler in enumerate(entrants):
+        for runs in races:
+            check_that_sigwalk_sampled(name, runs[i])
         elapsed = overhead([runs[i].elapsed / runs[-1].elapsed for runs in races])
         cpu_time = overhead([runs[i].cpu_time / runs[-1].cpu_time for runs in races])
         print(f"| {label if i == 0 else ''} | {profiler.name} | {elapsed} | {cpu_time} "
