@@ -12,9 +12,18 @@ foreach(sanitizer address thread)
   target_compile_options(record_${sanitizer}_workload PRIVATE -fsanitize=${sanitizer})
   target_link_libraries(record_${sanitizer}_workload record_early -fsanitize=${sanitizer})
 endforeach()
+
+add_library(record_rare_calls OBJECT rare_calls.cc)
+target_compile_options(record_rare_calls PRIVATE -ffunction-sections)
+foreach(program c11_thread notification_thread sandbox)
+  add_executable(record_${program} $<TARGET_OBJECTS:record_rare_calls>)
+  target_link_options(record_${program} PRIVATE LINKER:--gc-sections,--defsym=main=${program})
+endforeach()
+
 add_library(record_plugin MODULE plugin.cc)
 add_library(record_startless_plugin MODULE plugin.cc)
 target_link_options(record_startless_plugin PRIVATE -nostartfiles)
+add_library(record_rare_plugin MODULE rare_calls.cc)
 add_library(record_gprof_hook MODULE gprof_hook.cc)
 set_target_properties(record_workload PROPERTIES BUILD_RPATH_USE_ORIGIN ON)
 

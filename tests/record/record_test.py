@@ -142,12 +142,29 @@ class Watcher(RecordTest):
         self.assertGreater(self.figure("#% complete", summary), 50, summary)
 
     def test_single_threaded_programs_stay_so(self) -> None:
-        count = "grep Threads /proc/self/status"
-        self.record("bash", "-c", f"{count}; (grep Threads /proc/$$/status /proc/$BASHPID/status; :)")
-        self.assertEqual(re.findall(rb"Threads:\t(\d+)", self.stdout), [b"1"] * 3)
+        self.record(WORKLOAD, "count_threads", "spawn", "count_threads", "fork", "count_threads")
+        self.assertEqual(self.stdout, b"Threads:\t1\n" * 3)
 
-    def test_c11_thread(self) -> None:
-        self.record(WORKLOAD, "c11_thread")
+    def test_programs_that_cannot_wait_for_it(self) -> None:
+        for program in "c11_thread", "notification_thread", "sandbox":
+            with self.subTest(program):
+                if subprocess.run(f"{BUILT}/record_{program}").returncode != 0:
+                    self.skipTest("this kernel cannot run it")
+                self.record(f"{BUILT}/record_{program}")
+                self.assert_time("rare::burn()", 100)
+
+    def test_forked_child_looks_at_new_libraries(self) -> None:
+        for library, threads in (PLUGIN, 1), (f"{BUILT}/librecord_rare_plugin.so", 2):
+            self.record(WORKLOAD, "load", library, "fork", "count_threads")
+            self.assertEqual(self.stdout, b"Threads:\t%d\n" % threads)
+
+    def test_starting_it_keeps_the_signal_mask(self) -> None:
+        ours, other = str(int(signal.SIGURG)), str(int(signal.SIGWINCH))
+        self.record(WORKLOAD, "block", ours, "block", other, "load", PLUGIN, "is_blocked", ours,
+                    status=1)
+
+    def test_library_in_a_child_of_vfork(self) -> None:
+        self.record(WORKLOAD, "vfork", "burn", "100")
         self.assert_time(BURN, 100)
 
     def test_threads_that_start_before_the_agent_is_ready(self) -> None:
@@ -325,7 +342,7 @@ class Transparency(RecordTest):
     def test_agent_brings_little(self) -> None:
         exported = output_of("nm", "-D", "--defined-only", "-j", str(AGENT)).split()
         self.assertEqual(exported, ["__gmon_start__", "dlopen", "pthread_create", "pthread_sigmask",
-                                    "sigprocmask", "thrd_create"])
+                                    "sigprocmask"])
         self.assertNotRegex(output_of("readelf", "-d", str(AGENT)), "libstdc|libgcc")
 
     def test_without_root_from_an_awkward_prefix(self) -> None:

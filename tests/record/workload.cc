@@ -6,7 +6,6 @@
 #include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
-#include <threads.h>
 #include <unistd.h>
 
 #include <csignal>
@@ -46,16 +45,6 @@ void run_thread() {
   pthread_join(thread, nullptr);
 }
 
-void run_c11_thread() {
-  const auto work = [](void*) {
-    burn(100);
-    return 0;
-  };
-  thrd_t thread;
-  if (thrd_create(&thread, work, nullptr) != thrd_success) std::abort();
-  thrd_join(thread, nullptr);
-}
-
 // libc loads the character set's library by itself.
 void convert_text() {
   iconv_t converter = iconv_open("UTF-7", "UTF-8");
@@ -84,6 +73,28 @@ void fork_and_wait() {
   _exit(0);
 }
 
+// As a child does that looks up a user before its exec.
+void load_library_in_vfork_child() {
+  if (vfork() == 0) {              // NOLINT(clang-analyzer-security.insecureAPI.vfork)
+    iconv_open("UTF-7", "UTF-8");  // NOLINT(clang-analyzer-unix.Vfork)
+    _exit(0);
+  }
+  wait(nullptr);
+}
+
+void block(int signal) {
+  sigset_t one;
+  sigemptyset(&one);
+  sigaddset(&one, signal);
+  sigprocmask(SIG_BLOCK, &one, nullptr);
+}
+
+void exit_with_whether_blocked(int signal) {
+  sigset_t blocked;
+  sigprocmask(SIG_BLOCK, nullptr, &blocked);
+  _exit(sigismember(&blocked, signal));
+}
+
 void print_thread_count() {
   struct stat tasks {};
   stat("/proc/self/task", &tasks);
@@ -110,13 +121,16 @@ int main(int, char** argv) {
     if (step == "burn") workload::burn(number());
     if (step == "recurse") workload::recurse(number());
     if (step == "thread") workload::run_thread();
-    if (step == "c11_thread") workload::run_c11_thread();
     if (step == "early_thread") early::run_thread();
     if (step == "count_threads") workload::print_thread_count();
     if (step == "convert") workload::convert_text();
     if (step == "plugin") workload::run_plugin(*++argv);
     if (step == "fork") workload::fork_and_wait();
     if (step == "spawn" && fork() == 0) _exit(0);
+    if (step == "vfork") workload::load_library_in_vfork_child();
+    if (step == "block") workload::block(number());
+    if (step == "is_blocked") workload::exit_with_whether_blocked(number());
+    if (step == "load" && dlopen(*++argv, RTLD_NOW) == nullptr) std::abort();
     if (step == "crash") workload::crash();
     if (step == "exec") workload::exec_with_empty_environment();
     if (step == "close") closefrom(0);

@@ -2,6 +2,7 @@
 
 #include <pthread.h>
 #include <sys/shm.h>
+#include <unistd.h>
 
 #include <atomic>
 #include <cerrno>
@@ -9,6 +10,7 @@
 #include <new>
 
 #include "sigwalk/sampler.h"
+#include "tools/agent/imports.h"
 #include "tools/agent/library_hooks.h"
 #include "tools/agent/post_sample.h"
 #include "tools/mailbox.h"
@@ -24,7 +26,12 @@ Mailbox* mailbox = nullptr;
 // Null unless it runs. Released by start_sampling() to threads that are already there.
 std::atomic<Sampler*> running_sampler{nullptr};
 
-// It orders nothing. `wanted` is a request that is still to be met, as after a fork in progress.
+// A child of vfork shares the Sampler, and would end it by using it. Set before running_sampler.
+pid_t sampled_process = 0;
+
+// `wanted` is a request that is still to be met. One thread stores it and then tries fork_lock;
+// a forking thread unlocks and then loads it. A fence in each makes one see the other.
+// Handlers do not use it.
 enum class Watcher { needless, wanted, started };
 std::atomic<Watcher> watcher{Watcher::needless};
 
@@ -38,7 +45,8 @@ template <class Use>
 void with_sampler(Use use) {
   if (!is_sampling() || pthread_rwlock_tryrdlock(&fork_lock) != 0) return;
   const int saved_errno = errno;
-  if (Sampler* const sampler = running_sampler.load(std::memory_order_acquire)) use(*sampler);
+  Sampler* const sampler = running_sampler.load(std::memory_order_acquire);
+  if (sampler != nullptr && sampled_process == getpid()) use(*sampler);
   errno = saved_errno;
   pthread_rwlock_unlock(&fork_lock);
 }
@@ -57,6 +65,14 @@ Mailbox* attach_mailbox() {
   return nullptr;
 }
 
+// The child of a fork has its parent's answer, unless there are new libraries.
+bool can_watcher_wait() {
+  static const bool could_at_start = can_notice_libraries() && !imports_call_for_watcher();
+  return could_at_start && !(has_loaded_libraries() && imports_call_for_watcher());
+}
+
+void count_failure() { mailbox->samplers_failed.fetch_add(1, std::memory_order_relaxed); }
+
 void start_sampling() {
   // Never destroyed, so that exit handlers are sampled too.
   alignas(Sampler) static char storage[sizeof(Sampler)];
@@ -71,17 +87,19 @@ void start_sampling() {
   options.max_depth = kMaxDepth;
   options.on_sample = [](void*, const Sample& sample) { post_sample(*mailbox, sample); };
   if (sampler->start_unwatched(options)) {
-    mailbox->samplers_failed.fetch_add(1, std::memory_order_relaxed);
+    count_failure();
   } else {
     sampler->add_this_thread();  // The signal may have been blocked across exec.
     mailbox->samplers_started.fetch_add(1, std::memory_order_relaxed);
+    sampled_process = getpid();
     running_sampler.store(sampler, std::memory_order_release);
-    if (sampler->stats().threads > 1 || !can_notice_libraries()) watcher = Watcher::wanted;
+    if (sampler->stats().threads > 1 || !can_watcher_wait()) watcher = Watcher::wanted;
   }
   errno = saved_errno;
 }
 
 void start_watcher_if_wanted() {
+  std::atomic_thread_fence(std::memory_order_seq_cst);
   if (watcher == Watcher::wanted) start_watcher();
 }
 
@@ -100,8 +118,9 @@ void after_fork_in_child() {
   const int saved_errno = errno;
   mailbox = attach_mailbox();
   if (mailbox != nullptr && __tsan_init != nullptr) {
-    // ThreadSanitizer holds signals back, and dies if a new thread calls libc before it does.
-    mailbox->samplers_failed.fetch_add(1, std::memory_order_relaxed);
+    // ThreadSanitizer holds signals back until the stack has changed, reports our copies as races,
+    // and dies if a new thread calls libc before it does.
+    count_failure();
   } else if (mailbox != nullptr) {
     remember_program();
     remember_libraries();
@@ -126,12 +145,15 @@ void start_watcher() {
   Watcher seen = Watcher::needless;
   watcher.compare_exchange_strong(seen, Watcher::wanted);
   if (seen == Watcher::started || is_inside_watch) return;
+  std::atomic_thread_fence(std::memory_order_seq_cst);
   with_sampler([](Sampler& sampler) {
     is_inside_watch = true;
     if (!sampler.watch()) watcher = Watcher::started;
     is_inside_watch = false;
   });
 }
+
+bool has_watcher() { return watcher == Watcher::started; }
 
 bool is_starting_watcher() { return is_inside_watch; }
 

@@ -2,7 +2,8 @@
 // process and thread, and prints nothing: the streams are the program's.
 //
 // A second thread would make the program's system calls and locks dearer. So the Sampler's
-// watcher starts only once the program makes a thread or loads a library itself.
+// watcher starts only once the program makes a thread or loads a library itself, unless it
+// could do so unseen.
 
 #ifndef SIGWALK_TOOLS_AGENT_AGENT_H_
 #define SIGWALK_TOOLS_AGENT_AGENT_H_
@@ -17,8 +18,9 @@ bool is_sampling();
 void sample_this_thread();
 
 void start_watcher();
+bool has_watcher();
 
-// True on the thread that is inside start_watcher(), whose new thread is not the program's.
+// True inside start_watcher(), whose calls are not the program's. Async-signal-safe.
 bool is_starting_watcher();
 
 }  // namespace sigwalk::tool

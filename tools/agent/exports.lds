@@ -1,4 +1,4 @@
 {
-  global: __gmon_start__; dlopen; pthread_create; pthread_sigmask; sigprocmask; thrd_create;
+  global: __gmon_start__; dlopen; pthread_create; pthread_sigmask; sigprocmask;
   local: *;
 };

@@ -32,9 +32,14 @@ std::uint64_t count_loads() {
   return count;
 }
 
+// Now, because dlsym clears dlerror().
+[[gnu::constructor(101)]] void find_dlopen() { next_dlopen.get(); }
+
 }  // namespace
 
 void remember_libraries() { loads_at_start = count_loads(); }
+
+bool has_loaded_libraries() { return count_loads() != loads_at_start; }
 
 // The agent is a library too, and has been through __gmon_start__ if the others will.
 bool can_notice_libraries() { return is_told_of_libraries; }
@@ -57,7 +62,8 @@ void* open_library(const char* path, int flags) {
 // NOLINTNEXTLINE(bugprone-reserved-identifier,readability-identifier-naming)
 extern "C" void __gmon_start__() {
   is_told_of_libraries = true;
-  if (is_sampling() && count_loads() != loads_at_start) start_watcher();
+  // A watcher holds the loader's lock for as long as it reads the new library.
+  if (is_sampling() && !has_watcher() && has_loaded_libraries()) start_watcher();
 }
 
 }  // namespace sigwalk::tool

@@ -8,6 +8,9 @@ namespace sigwalk::tool {
 // The libraries that are loaded by now need no watcher.
 void remember_libraries();
 
+// Since then. It takes the loader's lock.
+bool has_loaded_libraries();
+
 // False if some loads would go unnoticed, as in a program built for gprof.
 bool can_notice_libraries();
 

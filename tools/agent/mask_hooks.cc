@@ -24,7 +24,8 @@ Next<SetMask> next_pthread_sigmask("pthread_sigmask");
 // Programs that block every signal do not mean ours. One that names it and not
 // SIGWINCH, which is as harmless, does.
 int set_mask_sparing_ours(SetMask* set_mask, int how, const sigset_t* set, sigset_t* before) {
-  if (set == nullptr || how == SIG_UNBLOCK || sigismember(set, SIGWINCH) != 1 || !is_sampling()) {
+  if (set == nullptr || how == SIG_UNBLOCK || sigismember(set, SIGWINCH) != 1 || !is_sampling() ||
+      is_starting_watcher()) {
     return set_mask(how, set, before);
   }
   sigset_t spared = *set;

@@ -1,7 +1,6 @@
 // Has each of the program's threads sampled from its first instruction.
 
 #include <pthread.h>
-#include <threads.h>
 
 #include <cstdlib>
 #include <new>
@@ -14,7 +13,6 @@ namespace {
 
 Next<int(pthread_t*, const pthread_attr_t*, void* (*)(void*), void*)> next_pthread_create(
     "pthread_create");
-Next<int(thrd_t*, thrd_start_t, void*)> next_thrd_create("thrd_create");
 
 struct ThreadStart {
   void* (*routine)(void*);
@@ -49,21 +47,10 @@ int create_sampled_thread(pthread_t* thread, const pthread_attr_t* attributes, T
 
 }  // namespace
 
-// NOLINTBEGIN(readability-inconsistent-declaration-parameter-name): libc's are reserved.
-extern "C" {
-
-int pthread_create(pthread_t* thread, const pthread_attr_t* attributes, void* (*routine)(void*),
-                   void* argument) noexcept {
+// NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name): libc's are reserved.
+extern "C" int pthread_create(pthread_t* thread, const pthread_attr_t* attributes,
+                              void* (*routine)(void*), void* argument) noexcept {
   return create_sampled_thread(thread, attributes, {routine, argument});
 }
-
-// It does not go through pthread_create. The watcher finds its threads.
-int thrd_create(thrd_t* thread, thrd_start_t routine, void* argument) {
-  start_watcher();
-  return next_thrd_create.get()(thread, routine, argument);
-}
-
-}  // extern "C"
-// NOLINTEND(readability-inconsistent-declaration-parameter-name)
 
 }  // namespace sigwalk::tool
