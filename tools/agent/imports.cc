@@ -63,9 +63,9 @@ bool names_listed_function(const link_map& module) {
 bool imports_call_for_watcher() {
   const auto check = [](dl_phdr_info* info, std::size_t, void*) {
     const link_map* const module = module_at(info->dlpi_phdr);
-    // libc defines them all, and the agent uses some.
-    if (module == module_at(gnu_get_libc_version()) || module == module_at(kFunctions)) return 0;
-    return module == nullptr || names_listed_function(*module) ? 1 : 0;
+    if (module == nullptr) return 1;
+    if (module == module_at(gnu_get_libc_version())) return 0;  // libc defines them all.
+    return names_listed_function(*module) ? 1 : 0;
   };
   return dl_iterate_phdr(check, nullptr) != 0;
 }
