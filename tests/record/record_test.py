@@ -153,10 +153,26 @@ class Watcher(RecordTest):
                 self.record(f"{BUILT}/record_{program}")
                 self.assert_time("rare::burn()", 100)
 
-    def test_forked_child_looks_at_new_libraries(self) -> None:
-        for library, threads in (PLUGIN, 1), (f"{BUILT}/librecord_rare_plugin.so", 2):
-            self.record(WORKLOAD, "load", library, "fork", "count_threads")
-            self.assertEqual(self.stdout, b"Threads:\t%d\n" % threads)
+    def test_forked_child_has_one_once_there_are_new_libraries(self) -> None:
+        self.record(WORKLOAD, "load", PLUGIN, "fork", "count_threads")
+        self.assertEqual(self.stdout, b"Threads:\t2\n")
+
+    def test_library_below_its_link_address(self) -> None:
+        """So is gVisor's vDSO."""
+        self.record(WORKLOAD, "count_threads",
+                    env={"LD_PRELOAD": f"{BUILT}/librecord_prelinked_plugin.so"})
+        self.assertEqual(self.stdout, b"Threads:\t1\n")
+
+    def test_other_wrappers_of_pthread_create(self) -> None:
+        self.record("timeout", "--signal=KILL", "10", f"{BUILT}/record_thread_wrapper")
+        self.record(WORKLOAD, "count_threads",
+                    env={"LD_PRELOAD": f"{BUILT}/librecord_wrapper_plugin.so"})
+        self.assertEqual(self.stdout, b"Threads:\t2\n")
+
+    def test_handler_that_forks_as_it_starts(self) -> None:
+        self.record(WORKLOAD, "load", PLUGIN,
+                    env={"LD_PRELOAD": f"{BUILT}/librecord_forking_handler.so"})
+        self.assertEqual(self.stdout, b"forked\n")
 
     def test_starting_it_keeps_the_signal_mask(self) -> None:
         ours, other = str(int(signal.SIGURG)), str(int(signal.SIGWINCH))

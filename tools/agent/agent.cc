@@ -6,13 +6,16 @@
 
 #include <atomic>
 #include <cerrno>
+#include <csignal>
 #include <cstdlib>
 #include <new>
 
 #include "sigwalk/sampler.h"
 #include "tools/agent/imports.h"
 #include "tools/agent/library_hooks.h"
+#include "tools/agent/mask_hooks.h"
 #include "tools/agent/post_sample.h"
+#include "tools/agent/thread_hooks.h"
 #include "tools/mailbox.h"
 
 // NOLINTNEXTLINE(bugprone-reserved-identifier,readability-identifier-naming)
@@ -65,10 +68,12 @@ Mailbox* attach_mailbox() {
   return nullptr;
 }
 
-// The child of a fork has its parent's answer, unless there are new libraries.
+// The child of a fork has its parent's answer, unless there are new libraries: those
+// may be bound past the hooks, by RTLD_DEEPBIND.
 bool can_watcher_wait() {
-  static const bool could_at_start = can_notice_libraries() && !imports_call_for_watcher();
-  return could_at_start && !(has_loaded_libraries() && imports_call_for_watcher());
+  static const bool could_at_start =
+      can_notice_libraries() && !has_other_thread_hook() && !imports_call_for_watcher();
+  return could_at_start && !has_loaded_libraries();
 }
 
 void count_failure() { mailbox->samplers_failed.fetch_add(1, std::memory_order_relaxed); }
@@ -146,11 +151,17 @@ void start_watcher() {
   watcher.compare_exchange_strong(seen, Watcher::wanted);
   if (seen == Watcher::started || is_inside_watch) return;
   std::atomic_thread_fence(std::memory_order_seq_cst);
+  if (!is_sampling()) return;
+  // The program's handlers may fork or jump, and must not do so under our locks.
+  sigset_t all;
+  sigfillset(&all);
+  const sigset_t mask = exchange_signal_mask(all);
   with_sampler([](Sampler& sampler) {
     is_inside_watch = true;
     if (!sampler.watch()) watcher = Watcher::started;
     is_inside_watch = false;
   });
+  exchange_signal_mask(mask);
 }
 
 bool has_watcher() { return watcher == Watcher::started; }

@@ -20,7 +20,7 @@ void sample_this_thread();
 void start_watcher();
 bool has_watcher();
 
-// True inside start_watcher(), whose calls are not the program's. Async-signal-safe.
+// True inside start_watcher(), whose calls are not the program's.
 bool is_starting_watcher();
 
 }  // namespace sigwalk::tool

@@ -1,12 +1,12 @@
 #include "tools/agent/imports.h"
 
-#include <dlfcn.h>
 #include <gnu/libc-version.h>
 #include <link.h>
 
 #include <algorithm>
 #include <cstddef>
 #include <iterator>
+#include <optional>
 #include <string_view>
 
 namespace sigwalk::tool {
@@ -31,26 +31,41 @@ bool holds_listed_name(std::string_view name) {
                      [&](std::string_view function) { return ends_with(name, function); });
 }
 
+bool can_read(const dl_phdr_info& module, ElfW(Addr) address, std::size_t size) {
+  return std::any_of(module.dlpi_phdr, module.dlpi_phdr + module.dlpi_phnum, [&](const auto& part) {
+    const ElfW(Addr) offset = address - module.dlpi_addr - part.p_vaddr;
+    return part.p_type == PT_LOAD && (part.p_flags & PF_R) != 0 && offset < part.p_memsz &&
+           size <= part.p_memsz - offset;
+  });
+}
+
+// NOLINTBEGIN(performance-no-int-to-ptr)
+const ElfW(Dyn) * dynamic_section(const dl_phdr_info& module) {
+  for (const auto* part = module.dlpi_phdr; part != module.dlpi_phdr + module.dlpi_phnum; ++part) {
+    if (part->p_type == PT_DYNAMIC) {
+      return reinterpret_cast<const ElfW(Dyn)*>(module.dlpi_addr + part->p_vaddr);
+    }
+  }
+  return nullptr;
+}
+
 // The names of its dynamic symbols, each with its null. Nothing says how many symbols there are.
-std::string_view symbol_names(const link_map& module) {
+std::optional<std::string_view> symbol_names(const dl_phdr_info& module) {
   ElfW(Addr) address = 0;
   std::size_t size = 0;
-  for (const ElfW(Dyn)* entry = module.l_ld; entry != nullptr && entry->d_tag != DT_NULL; ++entry) {
-    if (entry->d_tag == DT_STRTAB) address = entry->d_un.d_ptr;
-    if (entry->d_tag == DT_STRSZ) size = entry->d_un.d_val;
+  for (const auto* tag = dynamic_section(module); tag != nullptr && tag->d_tag != DT_NULL; ++tag) {
+    if (tag->d_tag == DT_STRTAB) address = tag->d_un.d_ptr;
+    if (tag->d_tag == DT_STRSZ) size = tag->d_un.d_val;
   }
   // The loader cannot relocate a dynamic section that is read-only, as the vDSO's is.
-  if (address < module.l_addr) address += module.l_addr;
-  return {reinterpret_cast<const char*>(address), size};  // NOLINT(performance-no-int-to-ptr)
+  if (!can_read(module, address, size)) address += module.dlpi_addr;
+  if (!can_read(module, address, size)) return std::nullopt;
+  return std::string_view(reinterpret_cast<const char*>(address), size);
 }
+// NOLINTEND(performance-no-int-to-ptr)
 
-const link_map* module_at(const void* address) {
-  dl_find_object found;
-  return _dl_find_object(const_cast<void*>(address), &found) == 0 ? found.dlfo_link_map : nullptr;
-}
-
-bool names_listed_function(const link_map& module) {
-  for (std::string_view names = symbol_names(module); !names.empty();) {
+bool has_listed_name(std::string_view names) {
+  while (!names.empty()) {
     const std::string_view name = names.substr(0, names.find('\0'));
     if (holds_listed_name(name)) return true;
     names.remove_prefix(std::min(name.size() + 1, names.size()));
@@ -58,14 +73,17 @@ bool names_listed_function(const link_map& module) {
   return false;
 }
 
+bool is_libc(const dl_phdr_info& module) {
+  return can_read(module, reinterpret_cast<ElfW(Addr)>(gnu_get_libc_version()), 1);
+}
+
 }  // namespace
 
 bool imports_call_for_watcher() {
-  const auto check = [](dl_phdr_info* info, std::size_t, void*) {
-    const link_map* const module = module_at(info->dlpi_phdr);
-    if (module == nullptr) return 1;
-    if (module == module_at(gnu_get_libc_version())) return 0;  // libc defines them all.
-    return names_listed_function(*module) ? 1 : 0;
+  const auto check = [](dl_phdr_info* module, std::size_t, void*) {
+    if (is_libc(*module)) return 0;  // It defines them all.
+    const std::optional<std::string_view> names = symbol_names(*module);
+    return !names || has_listed_name(*names) ? 1 : 0;
   };
   return dl_iterate_phdr(check, nullptr) != 0;
 }

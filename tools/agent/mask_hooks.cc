@@ -1,4 +1,4 @@
-// Keeps the sampling signal open in programs that block all signals.
+#include "tools/agent/mask_hooks.h"
 
 #include <pthread.h>
 
@@ -24,8 +24,7 @@ Next<SetMask> next_pthread_sigmask("pthread_sigmask");
 // Programs that block every signal do not mean ours. One that names it and not
 // SIGWINCH, which is as harmless, does.
 int set_mask_sparing_ours(SetMask* set_mask, int how, const sigset_t* set, sigset_t* before) {
-  if (set == nullptr || how == SIG_UNBLOCK || sigismember(set, SIGWINCH) != 1 || !is_sampling() ||
-      is_starting_watcher()) {
+  if (set == nullptr || how == SIG_UNBLOCK || sigismember(set, SIGWINCH) != 1 || !is_sampling()) {
     return set_mask(how, set, before);
   }
   sigset_t spared = *set;
@@ -34,6 +33,12 @@ int set_mask_sparing_ours(SetMask* set_mask, int how, const sigset_t* set, sigse
 }
 
 }  // namespace
+
+sigset_t exchange_signal_mask(const sigset_t& mask) {
+  sigset_t before;
+  next_pthread_sigmask.get()(SIG_SETMASK, &mask, &before);
+  return before;
+}
 
 // NOLINTBEGIN(readability-inconsistent-declaration-parameter-name): libc's are reserved.
 extern "C" {

@@ -1,5 +1,7 @@
-// Has each of the program's threads sampled from its first instruction.
+#include "tools/agent/thread_hooks.h"
 
+#include <dlfcn.h>
+#include <gnu/libc-version.h>
 #include <pthread.h>
 
 #include <cstdlib>
@@ -13,6 +15,8 @@ namespace {
 
 Next<int(pthread_t*, const pthread_attr_t*, void* (*)(void*), void*)> next_pthread_create(
     "pthread_create");
+
+bool is_only_hook = false;
 
 struct ThreadStart {
   void* (*routine)(void*);
@@ -42,10 +46,22 @@ int create_sampled_thread(pthread_t* thread, const pthread_attr_t* attributes, T
   return error;
 }
 
+const link_map* module_at(const void* address) {
+  dl_find_object found;
+  return _dl_find_object(const_cast<void*>(address), &found) == 0 ? found.dlfo_link_map : nullptr;
+}
+
 // Now, because dlsym takes the loader's lock, and the watcher is made under the Sampler's.
-[[gnu::constructor(101)]] void find_pthread_create() { next_pthread_create.get(); }
+[[gnu::constructor(101)]] void find_pthread_create() {
+  const void* const first = dlsym(RTLD_DEFAULT, "pthread_create");
+  const void* const next = reinterpret_cast<void*>(next_pthread_create.get());
+  is_only_hook = module_at(first) == module_at(&is_only_hook) &&
+                 module_at(next) == module_at(gnu_get_libc_version());
+}
 
 }  // namespace
+
+bool has_other_thread_hook() { return !is_only_hook; }
 
 // NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name): libc's are reserved.
 extern "C" int pthread_create(pthread_t* thread, const pthread_attr_t* attributes,
