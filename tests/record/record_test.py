@@ -165,8 +165,8 @@ class Watcher(RecordTest):
 
     def test_other_wrappers_of_pthread_create(self) -> None:
         self.record("timeout", "--signal=KILL", "10", f"{BUILT}/record_thread_wrapper")
-        self.record(WORKLOAD, "count_threads",
-                    env={"LD_PRELOAD": f"{BUILT}/librecord_wrapper_plugin.so"})
+        after_the_agent = 'LD_PRELOAD="$LD_PRELOAD:$1" exec "$0" count_threads'
+        self.record("sh", "-c", after_the_agent, WORKLOAD, f"{BUILT}/librecord_wrapper_plugin.so")
         self.assertEqual(self.stdout, b"Threads:\t2\n")
 
     def test_handler_that_forks_as_it_starts(self) -> None:
