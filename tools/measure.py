@@ -168,11 +168,12 @@ def report(name: str, entrants: list[Profiler], rounds: int, turn: float) -> Non
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("sigwalk", nargs="+", type=os.path.abspath, help="the builds to compare")
+    parser.add_argument("sigwalk", nargs="+", help="the builds to compare")
     parser.add_argument("--program", action="append", choices=PROGRAMS, help="default: all")
     parser.add_argument("--rounds", type=int, default=9, choices=range(2, 1000), metavar="2..999")
     parser.add_argument("--turn", type=float, default=0.05, metavar="SECONDS")
     arguments = parser.parse_args()
+    entrants = profilers([os.path.abspath(path) for path in arguments.sigwalk])
     with tempfile.TemporaryDirectory() as folder:
         os.chdir(folder)
         build_empty_handler()
@@ -181,7 +182,7 @@ def main() -> None:
         print("| Program | Profiler | Elapsed time | All CPU time | File, bytes |")
         print("|---|---|--:|--:|--:|")
         for name in arguments.program or PROGRAMS:
-            report(name, profilers(arguments.sigwalk), arguments.rounds, arguments.turn)
+            report(name, entrants, arguments.rounds, arguments.turn)
 
 
 if __name__ == "__main__":
