@@ -63,7 +63,7 @@ int sandbox() {
   const sock_fprog filter{std::size(steps), steps};
   if (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) != 0) return 1;
   if (prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &filter) != 0) return 1;
-  iconv_open("UTF-7", "UTF-8");
+  (void)iconv_open("UTF-7", "UTF-8");
   rare::burn();
   return 0;
 }

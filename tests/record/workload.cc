@@ -75,8 +75,8 @@ void fork_and_wait() {
 
 // As a child does that looks up a user before its exec.
 void load_library_in_vfork_child() {
-  if (vfork() == 0) {              // NOLINT(clang-analyzer-security.insecureAPI.vfork)
-    iconv_open("UTF-7", "UTF-8");  // NOLINT(clang-analyzer-unix.Vfork)
+  if (vfork() == 0) {                    // NOLINT(clang-analyzer-security.insecureAPI.vfork)
+    (void)iconv_open("UTF-7", "UTF-8");  // NOLINT(clang-analyzer-unix.Vfork)
     _exit(0);
   }
   wait(nullptr);
