@@ -191,6 +191,11 @@ class Watcher(RecordTest):
                 self.assertEqual(self.stdout, b"Threads:\t3\n")
                 self.assert_time("early::burn(void*)", 100)
 
+    def test_it_is_not_in_the_profile(self) -> None:
+        self.record(WORKLOAD, "load", "libsqlite3.so.0", "load", "libdw.so.1", "burn", "100")
+        self.assert_time(BURN, 100)
+        self.assertNotIn("Run::watch", Path("out.folded").read_text())
+
     def test_library_without_start_files(self) -> None:
         self.assert_mostly_complete(WORKLOAD, "plugin", f"{BUILT}/librecord_startless_plugin.so")
 

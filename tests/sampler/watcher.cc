@@ -116,6 +116,31 @@ SAMPLER_SCENARIO(watch_may_race_with_stop) {
   sleep_until([] { return count_watchers() == 0; });
 }
 
+SAMPLER_SCENARIO(no_watcher_starts_while_stop_waits_for_a_handler) {
+  enum class Stage { starting, ready, in_handler, checked };
+  static std::atomic<Stage> stage{Stage::starting};  // It carries only its own value.
+  SamplerOptions options = options_for(SampleSource::perf);
+  options.all_threads = false;
+  options.on_sample = [](void*, const Sample&) {
+    Stage ready = Stage::ready;
+    if (!stage.compare_exchange_strong(ready, Stage::in_handler)) return;
+    while (stage != Stage::checked) continue;
+  };
+  Sampler sampler;
+  CHECK(!sampler.start_unwatched(options) && !sampler.add_this_thread());
+  std::thread checking([&] {
+    sleep_until([] { return stage == Stage::in_handler; });
+    std::thread stopping([&] { sampler.stop(); });
+    sleep_until([&] { return sampler.add_this_thread() == std::errc::operation_not_permitted; });
+    CHECK(sampler.watch() == std::errc::operation_not_permitted);
+    stage = Stage::checked;
+    stopping.join();
+  });
+  stage = Stage::ready;
+  while (stage != Stage::checked) burn(milliseconds(1));
+  checking.join();
+}
+
 SAMPLER_SCENARIO(a_forked_child_reads_only_the_tables_that_its_parent_lacks) {
   skip_if_sanitized("the sanitizer hides the heap from mallinfo2");
   const auto heap = [] { return mallinfo2().uordblks + mallinfo2().hblkhd; };

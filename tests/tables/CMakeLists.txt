@@ -14,7 +14,8 @@ if(NOT CMAKE_CROSSCOMPILING)
 endif()
 
 # One translation unit, since most of each file's time goes on the same headers.
-set(sources crash_report.cc damage.cc exactness.cc frames.cc heap.cc promises.cc readelf.cc refresh.cc)
+set(sources crash_report.cc damage.cc exactness.cc frames.cc heap.cc packing.cc promises.cc
+  readelf.cc refresh.cc)
 add_library(table_scenarios OBJECT ${sources})
 set_target_properties(table_scenarios PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
 target_compile_options(table_scenarios PRIVATE -O1 -fomit-frame-pointer)
