@@ -25,7 +25,7 @@ bool ends_with(std::string_view text, std::string_view ending) {
 }
 
 // The linker may store a name as the tail of a longer one.
-bool holds_listed_name(std::string_view name) {
+bool is_listed(std::string_view name) {
   if (ends_with(name, "64")) name.remove_suffix(2);  // For large files.
   return std::any_of(std::begin(kFunctions), std::end(kFunctions),
                      [&](std::string_view function) { return ends_with(name, function); });
@@ -67,7 +67,7 @@ std::optional<std::string_view> symbol_names(const dl_phdr_info& module) {
 bool has_listed_name(std::string_view names) {
   while (!names.empty()) {
     const std::string_view name = names.substr(0, names.find('\0'));
-    if (holds_listed_name(name)) return true;
+    if (is_listed(name)) return true;
     names.remove_prefix(std::min(name.size() + 1, names.size()));
   }
   return false;

@@ -5,8 +5,8 @@
 
 namespace sigwalk::tool {
 
-// If so, the other wrapper may pass ours by, or call it under a lock that making the
-// watcher would take again.
+// True if another module wraps pthread_create. Its wrapper may pass ours by, or call it under
+// a lock that making the watcher would take again.
 bool has_other_thread_hook();
 
 }  // namespace sigwalk::tool
