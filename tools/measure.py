@@ -60,7 +60,8 @@ def profilers(sigwalks: list[str]) -> list[Profiler]:
 
 
 def build_empty_handler() -> None:
-    sources = "bench/record/empty_handler.cc lib/sampler/signal_sources.cc lib/signals/errors.cc"
+    sources = ("bench/record/empty_handler.cc lib/sampler/signal_sources.cc lib/os/proc.cc "
+               "lib/errors.cc")
     subprocess.run(["g++", "-std=c++17", "-O2", "-shared", "-fPIC", "-static-libstdc++",
                     "-static-libgcc", "-Wl,--gc-sections,--exclude-libs=ALL", "-I.", "-Iinclude",
                     *sources.split(), "-o", os.path.abspath("empty_handler.so")],

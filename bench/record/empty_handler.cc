@@ -18,7 +18,7 @@ void signal_this_thread() {
   every_millisecond.period = 1'000'000;
   sigwalk::internal::PerfSource source;
   if (source.open(every_millisecond, gettid(), SIGURG)) std::abort();
-  source.enable();
+  source.set_enabled(true);
   sigset_t ours;
   sigemptyset(&ours);
   sigaddset(&ours, SIGURG);

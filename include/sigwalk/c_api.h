@@ -24,6 +24,8 @@
 #include <stdint.h>
 #include <sys/types.h>
 
+#include "sigwalk/version.h"
+
 #ifdef __cplusplus
 extern "C" {
 #endif
@@ -140,6 +142,8 @@ typedef struct sigwalk_runtime {
   void* data;
 } sigwalk_runtime;
 
+enum { SIGWALK_STACK_AUTOMATIC, SIGWALK_STACK_ALTERNATE, SIGWALK_STACK_INTERRUPTED };
+
 /* Room for a scope, on the caller's stack. */
 typedef struct sigwalk_deferral {
   void* reserved[2];
@@ -169,6 +173,7 @@ typedef struct sigwalk_sample {
   const uintptr_t* runtime_frames;
   size_t runtime_depth;
   bool in_collector;
+  int64_t time_ns; /* By CLOCK_MONOTONIC. */
 } sigwalk_sample;
 
 typedef void (*sigwalk_sample_consumer)(void* data, const sigwalk_sample* sample);
@@ -189,6 +194,8 @@ typedef struct sigwalk_sampler_options {
   const sigwalk_runtime* runtime;
   sigwalk_sample_consumer on_sample;
   void* on_sample_data;
+  int handler_stack;      /* A SIGWALK_STACK_ value. */
+  int perf_under_seccomp; /* 1 or 0. */
 } sigwalk_sampler_options;
 
 typedef struct sigwalk_sampler_stats {
@@ -198,6 +205,8 @@ typedef struct sigwalk_sampler_stats {
   uint64_t threads, threads_on_timer, threads_missed;
   int source;
   int reserved;
+  uint64_t short_of_stack;
+  uint64_t signal_lost; /* 1 or 0. */
 } sigwalk_sampler_stats;
 
 sigwalk_sampler* sigwalk_sampler_create(void);
@@ -231,6 +240,8 @@ typedef struct sigwalk_handshake_options {
   int64_t answer_timeout_ns;
   int64_t pause_timeout_ns;
   const sigwalk_runtime* runtime;
+  int handler_stack; /* A SIGWALK_STACK_ value. */
+  int reserved;
 } sigwalk_handshake_options;
 
 typedef struct sigwalk_thread_trace {
@@ -253,6 +264,13 @@ int sigwalk_handshake_trace_all_threads(
 bool sigwalk_handshake_answer(sigwalk_handshake* handshake, const void* context);
 
 #pragma GCC visibility pop
+
+/* A library that is older than this header would ignore the newer options, and hand out shorter
+ * structs. These macros make a program refuse to link or to load with one. */
+static inline void sigwalk_internal_require_abi(void) { SIGWALK_INTERNAL_REQUIRE_ABI(); }
+#define sigwalk_tables_create() (sigwalk_internal_require_abi(), sigwalk_tables_create())
+#define sigwalk_sampler_create() (sigwalk_internal_require_abi(), sigwalk_sampler_create())
+#define sigwalk_handshake_create() (sigwalk_internal_require_abi(), sigwalk_handshake_create())
 
 /* The functions that start in their caller need its frame, with a frame pointer.
  * These macros see to that, even where the call is the caller's last act. */

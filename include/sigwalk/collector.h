@@ -39,9 +39,19 @@ struct Runtime {
   std::size_t (*add_frames)(void* data, pid_t tid, std::uintptr_t* frames,
                             std::size_t capacity) = nullptr;
   // Whether the calling thread may be inside the collector. It runs in a signal
-  // handler, and must not touch managed memory.
+  // handler, and must neither wait nor touch managed memory. It must be true for the whole of
+  // each call into the collector: testing the collector's lock is not enough.
   bool (*is_busy)(void* data) = nullptr;
   void* data = nullptr;
+};
+
+// Which stack the handler of a Sampler or Handshake runs on. It matters only in threads that have
+// an alternate stack (sigaltstack). Go and OCaml give each thread one, since their own stacks have
+// no room for a handler. But most collectors fail if they stop a thread that is on it.
+enum class HandlerStack {
+  automatic,    // `interrupted` if the Runtime has a function, and otherwise `alternate`.
+  alternate,    // With a Runtime, your word that the collector can stop a thread there.
+  interrupted,  // The stack that the thread was running on.
 };
 
 // Whether a handler must leave managed memory alone. A collector drops its lock

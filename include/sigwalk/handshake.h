@@ -33,19 +33,20 @@ struct HandshakeOptions {
   std::chrono::nanoseconds answer_timeout = std::chrono::milliseconds(100);  // The reader's wait.
   std::chrono::nanoseconds pause_timeout = std::chrono::milliseconds(100);   // The target's.
   Runtime runtime;                                                           // For is_busy.
+  HandlerStack handler_stack = HandlerStack::automatic;
 };
 
 enum class Pause {
   held,       // The thread stayed paused for the whole read.
-  left,       // It gave up waiting. What was read may be inconsistent: discard it.
+  left,       // It gave up waiting, or jumped away. What was read may be torn: discard it.
   declined,   // It was in the collector or in a DeferSamples scope. See pause() too.
-  no_answer,  // It blocks the signal, was not scheduled in time, or nothing is started.
+  no_answer,  // It blocks the signal or was late, the host has taken it, or nothing is started.
   no_thread,  // It has exited.
 };
 
 struct ThreadTrace {
   pid_t tid;
-  Pause pause;  // Unless it is `held`, the depth is 0.
+  Pause pause;  // Unless it is `held`, the depth is 0, and pcs[0] is null.
   void* const* pcs;
   std::size_t depth;
   Stop stop;
@@ -59,9 +60,12 @@ class Handshake {
   Handshake& operator=(const Handshake&) = delete;
   SIGWALK_INTERNAL_EXPORT ~Handshake();
 
-  SIGWALK_INTERNAL_HIDDEN std::error_code start(const HandshakeOptions& options) noexcept {
-    return start(options, internal::module_hooks());
+  // An error leaves it running or stopped, as it was. It goes on in the child of a fork.
+  SIGWALK_INTERNAL_SIZED std::error_code start(const HandshakeOptions& options) noexcept {
+    return start_sized(options, sizeof options, internal::module_hooks());
   }
+
+  // Lets a paused thread go, waits for calls of is_busy to end, and gives the signal back.
   SIGWALK_INTERNAL_EXPORT void stop() noexcept;
 
   // Calls read(const ucontext_t&) while thread `tid` is paused, or not at all. The
@@ -70,7 +74,7 @@ class Handshake {
   template <class Read>
   Pause pause(pid_t tid, Read&& read) {
     const auto call = [&](const ucontext_t& context) { read(context); };
-    return pause_erased(tid, internal::Callback<ucontext_t>(&call));
+    return pause_erased(tid, call);
   }
 
   // Calls visit(const ThreadTrace&) for each thread of the process, the caller
@@ -80,7 +84,7 @@ class Handshake {
   std::error_code trace_all_threads(const UnwindTables& tables, Visit&& visit,
                                     std::size_t max_depth = 256) {
     const auto call = [&](const ThreadTrace& trace) { visit(trace); };
-    return trace_erased(tables, internal::Callback<ThreadTrace>(&call), max_depth);
+    return trace_erased(tables, call, max_depth);
   }
 
   // For a handler of your own, on every delivery: signals merge, so any may carry a
@@ -88,19 +92,18 @@ class Handshake {
   SIGWALK_INTERNAL_EXPORT bool answer(const ucontext_t& context) noexcept;
 
  private:
-  SIGWALK_INTERNAL_EXPORT std::error_code start(const HandshakeOptions& options,
-                                                internal::ModuleHooks hooks) noexcept;
-  SIGWALK_INTERNAL_EXPORT Pause pause_erased(pid_t tid, internal::Callback<ucontext_t> read);
-  SIGWALK_INTERNAL_EXPORT std::error_code trace_erased(const UnwindTables& tables,
-                                                       internal::Callback<ThreadTrace> visit,
-                                                       std::size_t max_depth);
+  SIGWALK_INTERNAL_EXPORT std::error_code start_sized(const HandshakeOptions& options,
+                                                      std::size_t size,
+                                                      const internal::ModuleHooks& hooks,
+                                                      internal::SharedLayout layout = {}) noexcept;
+  SIGWALK_INTERNAL_EXPORT Pause pause_erased(pid_t tid,
+                                             internal::Callback<void(const ucontext_t&)> read);
+  SIGWALK_INTERNAL_EXPORT std::error_code trace_erased(
+      const UnwindTables& tables, internal::Callback<void(const ThreadTrace&)> visit,
+      std::size_t max_depth);
 
-  // Set once, by the first start(), which releases it to other threads and handlers.
+  // Set by the first start(), which releases it to other threads and to handlers.
   std::atomic<void*> state_{nullptr};
-  // answer() counts itself in and then loads the state and its channel; stop() and the
-  // destructor clear those and then load the count. All sequentially consistent. It lies
-  // outside the state so that a handler may race with a global's destructor, at exit.
-  std::atomic<int> answering_{0};
 };
 
 }  // namespace sigwalk

@@ -14,6 +14,7 @@
 
 #include <sys/types.h>
 
+#include <atomic>
 #include <chrono>
 #include <csignal>
 #include <cstddef>
@@ -46,12 +47,13 @@ struct Sample {
   pid_t tid;
   // The thread's CPU time since its last sample; real time under wall_clock.
   std::chrono::nanoseconds weight;
-  void* const* pcs;  // pcs[0] is the interrupted instruction.
+  void* const* pcs;  // pcs[0] is the interrupted instruction. Every sample has it.
   std::size_t depth;
   Stop stop;
   const std::uintptr_t* runtime_frames;  // From Runtime::add_frames.
   std::size_t runtime_depth;
   bool in_collector;  // The runtime's frames were left alone: charge the collector.
+  std::chrono::steady_clock::time_point time{};  // When it was taken, by CLOCK_MONOTONIC.
 };
 
 struct SamplerOptions {
@@ -70,6 +72,10 @@ struct SamplerOptions {
   // must be async-signal-safe, and on many threads at once.
   void (*on_sample)(void* data, const Sample& sample) = nullptr;
   void* on_sample_data = nullptr;
+  HandlerStack handler_stack = HandlerStack::automatic;
+  // A seccomp filter may kill the process for opening a perf event, so under any filter a timer
+  // stands in for the task clock. Set this if you know that yours allows the call, or fails it.
+  bool perf_under_seccomp = false;
 };
 
 // Totals for the life of the Sampler.
@@ -80,6 +86,9 @@ struct SamplerStats {
   std::uint64_t threads = 0;           // That have been covered.
   std::uint64_t threads_on_timer = 0;  // Of those, the ones that were refused a perf event.
   std::uint64_t threads_missed = 0;    // That could be given no source at all.
+  // Signals that gave no sample, for want of room on the thread's alternate stack.
+  std::uint64_t short_of_stack = 0;
+  bool signal_lost = false;  // The host took the signal, and none was sent while it kept it.
 };
 
 class Sampler {
@@ -91,20 +100,21 @@ class Sampler {
 
   // An error leaves it running or stopped, as it was. It starts one thread, the watcher, which
   // finds new threads and libraries. In the child of a fork a Sampler is stopped and empty.
-  SIGWALK_INTERNAL_HIDDEN std::error_code start(const SamplerOptions& options) noexcept {
-    return start(options, internal::module_hooks());
+  SIGWALK_INTERNAL_SIZED std::error_code start(const SamplerOptions& options) noexcept {
+    return start_sized(options, sizeof options, internal::module_hooks(), /*is_watched=*/true);
   }
 
   // As start(), but with no watcher until watch(). A process that has only ever had one
   // thread pays less for system calls and locks.
-  SIGWALK_INTERNAL_HIDDEN std::error_code start_unwatched(const SamplerOptions& options) noexcept {
-    return start_unwatched(options, internal::module_hooks());
+  SIGWALK_INTERNAL_SIZED std::error_code start_unwatched(const SamplerOptions& options) noexcept {
+    return start_sized(options, sizeof options, internal::module_hooks(), /*is_watched=*/false);
   }
 
   // Starts the watcher, unless there is one. After an error, sampling goes on without.
   SIGWALK_INTERNAL_EXPORT std::error_code watch() noexcept;
 
-  // Waits for handlers to end, and gives the signal back. The samples stay until they are drained.
+  // Waits for every call of on_sample and of the Runtime to end, however long that takes, so do
+  // not hold a lock that they want. Then it gives the signal back. The samples stay until drained.
   SIGWALK_INTERNAL_EXPORT void stop() noexcept;
 
   // Hands the stored samples to consume(const Sample&), in order for each thread,
@@ -112,7 +122,7 @@ class Sampler {
   template <class Consume>
   std::size_t drain(Consume&& consume) {
     const auto call = [&](const Sample& sample) { consume(sample); };
-    return drain_erased(internal::Callback<Sample>(&call));
+    return drain_erased(call);
   }
 
   // Covers the calling thread from now on, and unblocks the signal in it. With
@@ -129,16 +139,24 @@ class Sampler {
   // What the last start() settled on.
   [[nodiscard]] SIGWALK_INTERNAL_EXPORT SampleSource source() const noexcept;
 
-  [[nodiscard]] SIGWALK_INTERNAL_EXPORT SamplerStats stats() const noexcept;
+  [[nodiscard]] SIGWALK_INTERNAL_SIZED SamplerStats stats() const noexcept {
+    SIGWALK_INTERNAL_REQUIRE_ABI();
+    SamplerStats stats;
+    read_stats(stats, sizeof stats);
+    return stats;
+  }
 
  private:
-  SIGWALK_INTERNAL_EXPORT std::error_code start(const SamplerOptions& options,
-                                                internal::ModuleHooks hooks) noexcept;
-  SIGWALK_INTERNAL_EXPORT std::error_code start_unwatched(const SamplerOptions& options,
-                                                          internal::ModuleHooks hooks) noexcept;
-  SIGWALK_INTERNAL_EXPORT std::size_t drain_erased(internal::Callback<Sample> consume);
+  SIGWALK_INTERNAL_EXPORT std::error_code start_sized(const SamplerOptions& options,
+                                                      std::size_t size,
+                                                      const internal::ModuleHooks& hooks,
+                                                      bool is_watched,
+                                                      internal::SharedLayout layout = {}) noexcept;
+  SIGWALK_INTERNAL_EXPORT void read_stats(SamplerStats& stats, std::size_t size) const noexcept;
+  SIGWALK_INTERNAL_EXPORT std::size_t drain_erased(internal::Callback<void(const Sample&)> consume);
 
-  void* state_ = nullptr;  // Guarded by the library's mutex.
+  // Set by the first start(), which releases it to other threads.
+  std::atomic<void*> state_{nullptr};
 };
 
 }  // namespace sigwalk

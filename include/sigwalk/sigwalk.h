@@ -7,5 +7,6 @@
 #include "sigwalk/stack_registration.h"  // IWYU pragma: export
 #include "sigwalk/types.h"               // IWYU pragma: export
 #include "sigwalk/unwind.h"              // IWYU pragma: export
+#include "sigwalk/version.h"             // IWYU pragma: export
 
 #endif  // SIGWALK_SIGWALK_H_

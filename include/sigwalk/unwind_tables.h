@@ -22,11 +22,13 @@
 #include <vector>
 
 #include "sigwalk/internal/config.h"
+#include "sigwalk/internal/tables/refresh.h"
 #include "sigwalk/internal/tables/table_set.h"
 #include "sigwalk/internal/unwind/sinks.h"
 #include "sigwalk/internal/walk/by_tables.h"
 #include "sigwalk/types.h"
 #include "sigwalk/unwind.h"
+#include "sigwalk/version.h"
 
 namespace sigwalk {
 
@@ -45,12 +47,6 @@ struct RefreshReport {
   std::size_t removed = 0;
 };
 
-class UnwindTables;
-
-namespace internal {
-SIGWALK_INTERNAL_HIDDEN inline TableSet& table_set_of(const UnwindTables& tables) noexcept;
-}  // namespace internal
-
 class UnwindTables {
  public:
   // Empty. A global one is ready before any code runs.
@@ -64,20 +60,42 @@ class UnwindTables {
   // Reads the modules that were loaded since the last call, and drops those that
   // are gone. Not for signal handlers. Any thread may call it at any time, while
   // others walk, load and unload; but not from a dl_iterate_phdr callback.
-  SIGWALK_INTERNAL_EXPORT RefreshReport refresh() noexcept;
+  SIGWALK_INTERNAL_HIDDEN RefreshReport refresh() noexcept {
+    SIGWALK_INTERNAL_REQUIRE_ABI();
+    // Built here, with the caller's own kind of string and vector.
+    RefreshReport report;
+    const auto add = [&](const internal::AddedModule& module) {
+      report.added.push_back(
+          {module.path, module.functions, module.unsupported, module.damaged, module.table_bytes});
+    };
+    report.error = internal::refresh_tables(*this, add, &report.removed);
+    if (report.error) report = {report.error, {}, 0};
+    return report;
+  }
 
  private:
-  friend internal::TableSet& internal::table_set_of(const UnwindTables& tables) noexcept;
+  friend internal::TablesAccess;
 
   // A TableSet. The first refresh() releases it to walks on any thread, handlers
   // included. Untyped: a member of a hidden type would hide this class.
   std::atomic<void*> set_{nullptr};
 };
 
-inline internal::TableSet& internal::table_set_of(const UnwindTables& tables) noexcept {
-  void* const set = tables.set_.load(std::memory_order_acquire);
+namespace internal {
+
+struct TablesAccess {
+  template <class Tables>
+  [[gnu::always_inline]] static auto& set_of(Tables& tables) noexcept {
+    return tables.set_;
+  }
+};
+
+SIGWALK_INTERNAL_HIDDEN inline TableSet& table_set_of(const UnwindTables& tables) noexcept {
+  void* const set = TablesAccess::set_of(tables).load(std::memory_order_acquire);
   return set != nullptr ? *static_cast<TableSet*>(set) : *no_tables.get();
 }
+
+}  // namespace internal
 
 #pragma GCC visibility push(hidden)
 inline namespace SIGWALK_INTERNAL_TLS_KIND {

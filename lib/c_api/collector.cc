@@ -60,7 +60,7 @@ int sigwalk_block_during_handlers(int signal, const int* handled, size_t count) 
   return 0;
 }
 
-sigwalk_handshake* sigwalk_handshake_create() { return new (std::nothrow) sigwalk_handshake; }
+sigwalk_handshake*(sigwalk_handshake_create)() { return new (std::nothrow) sigwalk_handshake; }
 
 void sigwalk_handshake_destroy(sigwalk_handshake* handshake) { delete handshake; }
 
@@ -78,6 +78,8 @@ int sigwalk_handshake_start(sigwalk_handshake* handshake,
       nanoseconds(field_or(options, &Given::pause_timeout_ns, chosen.pause_timeout.count()));
   if (lacks_size(field_or(options, &Given::runtime))) return EINVAL;
   chosen.runtime = from_c(field_or(options, &Given::runtime));
+  chosen.handler_stack =
+      static_cast<sigwalk::HandlerStack>(field_or(options, &Given::handler_stack));
   return to_c(handshake->handshake.start(chosen));
 }
 

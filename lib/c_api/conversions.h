@@ -15,7 +15,6 @@ struct sigwalk_tables {  // NOLINT(readability-identifier-naming)
   sigwalk::UnwindTables tables;
 };
 
-#pragma GCC visibility push(hidden)
 namespace sigwalk::internal {
 
 // A caller that was built with an older header has a shorter struct.
@@ -53,6 +52,10 @@ inline Foreign foreign_from_c(int foreign) {
   return foreign == SIGWALK_FOREIGN_STOP ? Foreign::stop : Foreign::copy;
 }
 
+static_assert(static_cast<int>(HandlerStack::automatic) == SIGWALK_STACK_AUTOMATIC &&
+              static_cast<int>(HandlerStack::alternate) == SIGWALK_STACK_ALTERNATE &&
+              static_cast<int>(HandlerStack::interrupted) == SIGWALK_STACK_INTERRUPTED);
+
 inline Runtime from_c(const sigwalk_runtime* runtime) {
   return {field_or(runtime, &sigwalk_runtime::add_frames),
           field_or(runtime, &sigwalk_runtime::is_busy), field_or(runtime, &sigwalk_runtime::data)};
@@ -66,6 +69,5 @@ inline const ucontext_t& context_at(const void* context) {
 const UnwindTables& tables_or_none(const sigwalk_tables* tables);
 
 }  // namespace sigwalk::internal
-#pragma GCC visibility pop
 
 #endif  // SIGWALK_LIB_C_API_CONVERSIONS_H_

@@ -1,12 +1,14 @@
+#include <algorithm>
 #include <cerrno>
 #include <chrono>
-#include <cstring>
-#include <list>
+#include <forward_list>
 #include <new>
+#include <utility>
 
+#include "lib/abi.h"
 #include "lib/c_api/conversions.h"
-#include "lib/out_of_memory.h"
-#include "lib/signals/signal_claims.h"
+#include "lib/errors.h"
+#include "lib/process/locks.h"
 #include "sigwalk/sampler.h"
 
 using namespace sigwalk::internal;
@@ -20,9 +22,10 @@ static_assert(static_cast<int>(SampleSource::perf) == SIGWALK_SOURCE_PERF &&
               static_cast<int>(SampleSource::handshake) == SIGWALK_SOURCE_HANDSHAKE);
 
 void hand_over(sigwalk_sample_consumer consume, void* data, const sigwalk::Sample& sample) {
-  const sigwalk_sample converted{sample.tid,           sample.weight.count(), sample.pcs,
-                                 sample.depth,         to_c(sample.stop),     sample.runtime_frames,
-                                 sample.runtime_depth, sample.in_collector};
+  const sigwalk_sample converted{
+      sample.tid,           sample.weight.count(), sample.pcs,
+      sample.depth,         to_c(sample.stop),     sample.runtime_frames,
+      sample.runtime_depth, sample.in_collector,   sample.time.time_since_epoch().count()};
   consume(data, &converted);
 }
 
@@ -43,61 +46,55 @@ sigwalk::SamplerOptions options_from_c(const sigwalk_sampler_options* options) {
                     period};
   }
   chosen.runtime = from_c(field_or(options, &Given::runtime));
+  chosen.handler_stack =
+      static_cast<sigwalk::HandlerStack>(field_or(options, &Given::handler_stack));
+  chosen.perf_under_seccomp = field_or(options, &Given::perf_under_seccomp) != 0;
   return chosen;
-}
-
-struct Consumer {
-  sigwalk_sample_consumer consume;
-  void* data;
-};
-
-// Each distinct one is kept for good: a handler that a collector holds up can outlast
-// its sampler.
-Consumer& keep(Consumer wanted) {
-  const auto lock = lock_library();
-  static auto* const consumers = new std::list<Consumer>;
-  for (Consumer& known : *consumers) {
-    if (known.consume == wanted.consume && known.data == wanted.data) return known;
-  }
-  return consumers->emplace_back(wanted);
-}
-
-template <class Start>
-int start_with(const sigwalk_sampler_options* options, Start start) {
-  using Given = sigwalk_sampler_options;
-  if (lacks_size(options) || lacks_size(field_or(options, &Given::runtime))) return EINVAL;
-  sigwalk::SamplerOptions chosen = options_from_c(options);
-  if (const sigwalk_sample_consumer consume = field_or(options, &Given::on_sample)) {
-    chosen.on_sample = [](void* kept, const sigwalk::Sample& sample) {
-      const auto& consumer = *static_cast<const Consumer*>(kept);
-      hand_over(consumer.consume, consumer.data, sample);
-    };
-    void* const data = field_or(options, &Given::on_sample_data);
-    if (catch_out_of_memory([&] { chosen.on_sample_data = &keep({consume, data}); })) return ENOMEM;
-  }
-  return to_c(start(chosen));
 }
 
 }  // namespace
 
 struct sigwalk_sampler {  // NOLINT(readability-identifier-naming)
+  using Consumer = std::pair<sigwalk_sample_consumer, void*>;
+
+  int start(const sigwalk_sampler_options* options, bool is_watched) {
+    using Given = sigwalk_sampler_options;
+    if (lacks_size(options) || lacks_size(field_or(options, &Given::runtime))) return EINVAL;
+    sigwalk::SamplerOptions chosen = options_from_c(options);
+    return to_c(attempt([&] {
+      if (const sigwalk_sample_consumer consume = field_or(options, &Given::on_sample)) {
+        chosen.on_sample_data = &keep({consume, field_or(options, &Given::on_sample_data)});
+        chosen.on_sample = [](void* kept, const sigwalk::Sample& sample) {
+          const auto& [function, data] = *static_cast<const Consumer*>(kept);
+          hand_over(function, data, sample);
+        };
+      }
+      return is_watched ? sampler.start(chosen) : sampler.start_unwatched(chosen);
+    }));
+  }
+
+  // A start may fail because a run is still using the last one, so each distinct one is kept.
+  Consumer& keep(Consumer wanted) {
+    const auto lock = lock_state();
+    const auto known = std::find(consumers.begin(), consumers.end(), wanted);
+    return known != consumers.end() ? *known : consumers.emplace_front(wanted);
+  }
+
+  std::forward_list<Consumer> consumers;
   sigwalk::Sampler sampler;
 };
 
-sigwalk_sampler* sigwalk_sampler_create() { return new (std::nothrow) sigwalk_sampler; }
+sigwalk_sampler*(sigwalk_sampler_create)() { return new (std::nothrow) sigwalk_sampler; }
 
 void sigwalk_sampler_destroy(sigwalk_sampler* sampler) { delete sampler; }
 
 int sigwalk_sampler_start(sigwalk_sampler* sampler, const sigwalk_sampler_options* options) {
-  if (sampler == nullptr) return EINVAL;
-  return start_with(options, [&](const auto& chosen) { return sampler->sampler.start(chosen); });
+  return sampler != nullptr ? sampler->start(options, /*is_watched=*/true) : EINVAL;
 }
 
 int sigwalk_sampler_start_unwatched(sigwalk_sampler* sampler,
                                     const sigwalk_sampler_options* options) {
-  if (sampler == nullptr) return EINVAL;
-  return start_with(options,
-                    [&](const auto& chosen) { return sampler->sampler.start_unwatched(chosen); });
+  return sampler != nullptr ? sampler->start(options, /*is_watched=*/false) : EINVAL;
 }
 
 int sigwalk_sampler_watch(sigwalk_sampler* sampler) {
@@ -138,7 +135,9 @@ int sigwalk_sampler_get_stats(const sigwalk_sampler* sampler, sigwalk_sampler_st
                                     totals.threads_on_timer,
                                     totals.threads_missed,
                                     static_cast<int>(sampler->sampler.source()),
-                                    0};
-  std::memcpy(stats, &whole, lesser(stats->size, sizeof whole));
+                                    0,
+                                    totals.short_of_stack,
+                                    totals.signal_lost ? 1U : 0U};
+  narrow_into(*stats, stats->size, whole);
   return 0;
 }

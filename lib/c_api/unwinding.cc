@@ -1,5 +1,8 @@
 #include <cerrno>
 #include <new>
+#include <string>
+#include <utility>
+#include <vector>
 
 #include "lib/c_api/conversions.h"
 #include "sigwalk/crash_report.h"
@@ -128,18 +131,21 @@ sigwalk_trace sigwalk_walk_registers(const sigwalk_registers* registers, sigwalk
   return sigwalk::write_trace(descriptor, known, context_at(context), max_frames, from_c(options));
 }
 
-sigwalk_tables* sigwalk_tables_create() { return new (std::nothrow) sigwalk_tables; }
+sigwalk_tables*(sigwalk_tables_create)() { return new (std::nothrow) sigwalk_tables; }
 
 void sigwalk_tables_destroy(sigwalk_tables* tables) { delete tables; }
 
 int sigwalk_tables_refresh(sigwalk_tables* tables,
                            void (*on_added)(void*, const sigwalk_module_report*), void* data) {
   if (tables == nullptr) return EINVAL;
-  const sigwalk::RefreshReport report = tables->tables.refresh();
-  for (const sigwalk::ModuleReport& module : report.added) {
-    const sigwalk_module_report converted{module.path.c_str(), module.functions, module.unsupported,
+  // The user's function may load a library, so it must wait until the loader's lock is free.
+  std::vector<std::pair<std::string, AddedModule>> added;
+  const auto keep = [&](const AddedModule& module) { added.emplace_back(module.path, module); };
+  if (const std::error_code error = refresh_tables(tables->tables, keep)) return to_c(error);
+  for (const auto& [path, module] : added) {
+    const sigwalk_module_report converted{path.c_str(), module.functions, module.unsupported,
                                           module.damaged, module.table_bytes};
     if (on_added != nullptr) on_added(data, &converted);
   }
-  return to_c(report.error);
+  return 0;
 }

@@ -1,65 +1,116 @@
 #include "lib/handshake/channel.h"
 
-#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <cerrno>
 #include <cstring>
-#include <new>
 
-#include "lib/signals/signal_claims.h"
-#include "lib/signals/thread_list.h"
-#include "sigwalk/internal/os/system_calls.h"
+#include "lib/os/proc.h"
+#include "lib/process/finally.h"
+#include "lib/process/locks.h"
 
 namespace sigwalk::internal {
+namespace {
+
+// A target's registers, and its pause. One that is descheduled may write them very late, so each
+// target takes an Answer for itself.
+struct Answer {
+  static constexpr std::size_t kFirst = arch::kContextRegisters;
+  static constexpr std::size_t kWords = (arch::kContextPc - kFirst) / kWordSize + 1;
+
+  // True for the first of the two sides to call it. The Answer is then free.
+  bool end_pause(std::uint32_t number) {
+    const bool was_paused = request.compare_exchange_strong(number, 0);
+    ended.ring();
+    return was_paused;
+  }
+
+  // The request's number, or 0. Ending a pause releases the reader's reads to the target.
+  std::atomic<std::uint32_t> request{0};
+  // Stored before the reply. The reader loads `request` after them, to see that they were not
+  // yet some later target's.
+  std::atomic<Address> registers[kWords] = {};
+  Bell ended;
+};
+
+constexpr std::uint32_t kAnswers = 64;
+Answer answers[kAnswers];
+
+// All channels share the Answers, and so the numbers. It orders nothing.
+std::atomic<std::uint32_t> requests{0};
 
 // Thread ids have at most 22 bits.
-std::uint64_t Channel::Word::packed() const {
-  return std::uint64_t{number} << 32 | detail << 8 | static_cast<std::uint8_t>(stage);
+constexpr int kTargetBits = 24;
+std::uint64_t detail_of(std::uint64_t number, std::uint64_t target) {
+  return number << kTargetBits | target;
+}
+std::uint32_t number_in(std::uint64_t word) { return static_cast<std::uint32_t>(word >> 32); }
+std::uint32_t target_in(std::uint64_t word) { return static_cast<std::uint32_t>(word) >> 8; }
+
+Address register_at(const ucontext_t& context, std::size_t offset) {
+  Address value = 0;
+  std::memcpy(&value, reinterpret_cast<const char*>(&context) + offset, kWordSize);
+  return value;
 }
 
-Channel::Word Channel::Word::unpack(std::uint64_t word) {
-  return {static_cast<std::uint32_t>(word >> 32), static_cast<std::uint32_t>(word) >> 8,
-          static_cast<Stage>(word & 0xff)};
+// Its index, or kAnswers if none is free.
+std::uint32_t fill_answer(std::uint32_t number, const ucontext_t& context) {
+  for (std::uint32_t index = 0; index < kAnswers; ++index) {
+    std::uint32_t none = 0;
+    if (!answers[index].request.compare_exchange_strong(none, number)) continue;
+    for (std::size_t i = 0; i < Answer::kWords; ++i) {
+      answers[index].registers[i].store(register_at(context, Answer::kFirst + i * kWordSize),
+                                        std::memory_order_release);
+    }
+    return index;
+  }
+  return kAnswers;
 }
 
-bool Channel::move(Word from, Word to) {
-  std::uint64_t expected = from.packed();
-  const bool moved = word_.compare_exchange_strong(expected, to.packed());
-  if (moved) bell_.ring();
-  return moved;
+Pause read_answer(Answer& answer, std::uint32_t number, Callback<void(const ucontext_t&)> read) {
+  ucontext_t context{};
+  for (std::size_t i = 0; i < Answer::kWords; ++i) {
+    const Address value = answer.registers[i].load();
+    std::memcpy(reinterpret_cast<char*>(&context) + Answer::kFirst + i * kWordSize, &value,
+                kWordSize);
+  }
+  if (answer.request.load() != number) return Pause::left;
+  read(context);
+  return answer.end_pause(number) ? Pause::held : Pause::left;
 }
 
-Pause Channel::pause(pid_t tid, Reading reading, Callback<ucontext_t> read) {
-  const long self = os::thread_id();
-  if (tid == self || reader_.load(std::memory_order_relaxed) == self) return Pause::declined;
-  if (tid <= 0 || tid >= 1 << 24) return Pause::no_thread;
-  const std::lock_guard only_reader(one_reader_);
-  reader_.store(self, std::memory_order_relaxed);
-  const Word request{
-      ++requests_, static_cast<std::uint32_t>(tid),
-      reading == Reading::native_stack ? Stage::requested_even_if_busy : Stage::requested};
+}  // namespace
+
+Channel::Outcome Channel::pause(pid_t tid, Reading reading,
+                                Callback<void(const ucontext_t&)> read) {
+  if (tid == os::thread_id() || readers_turn_.is_mine()) return {Pause::declined};
+  if (tid <= 0 || tid >= 1 << kTargetBits) return {Pause::no_thread};
+  if (options_.install_handler && !signal_reaches_us(options_.signal)) return {Pause::no_answer};
+  const std::lock_guard only_reader(readers_turn_);
   // However this ends, `read` throwing included, the target goes free.
   struct Finish {
     Channel& channel;
-    ~Finish() {
-      if (Word::unpack(channel.word_.exchange(0)).stage == Stage::answered) channel.bell_.ring();
-      channel.reader_.store(0, std::memory_order_relaxed);
-    }
+    ~Finish() { channel.end_request(Stage::idle); }
   } const finish{*this};
 
-  word_.store(request.packed());
-  if (const Pause failure = await_answer(tid, request); failure != Pause::held) return failure;
-  const Word reply = Word::unpack(word_.load());
-  if (reply.stage == Stage::declined) return Pause::declined;
-  return reply.stage == Stage::answered ? read_answer(reply, read) : Pause::left;
+  const std::uint32_t number = requests.fetch_add(2) + 1;  // Odd, and so never 0.
+  const Stage stage =
+      reading == Reading::native_stack ? Stage::requested_even_if_busy : Stage::requested;
+  const std::uint64_t request = word_of(stage, detail_of(number, static_cast<std::uint64_t>(tid)));
+  if (const Pause failure = await_reply(tid, request); failure != Pause::held) return {failure};
+  const std::uint64_t word = word_.load();
+  if (stage_of(word) == Stage::declined) return {Pause::declined, pointer_to(word >> 8)};
+  if (stage_of(word) != Stage::answered) return {Pause::no_answer};
+  return {read_answer(answers[target_in(word)], number, read)};
 }
 
-Pause Channel::await_answer(pid_t tid, Word request) {
+Pause Channel::await_reply(pid_t tid, std::uint64_t request) {
   {
-    const std::lock_guard lock(sending_);
-    if (is_closed_.load()) return Pause::no_answer;
+    // Once the channel is closed, the signal may get its default action back, which may kill.
+    const auto lock = lock_state();
+    if (stage_of(word_.load()) == Stage::closed) return Pause::no_answer;
+    word_.store(request);
     if (syscall(SYS_tgkill, getpid(), tid, options_.signal) != 0) {
       return errno == ESRCH ? Pause::no_thread : Pause::no_answer;
     }
@@ -67,75 +118,70 @@ Pause Channel::await_answer(pid_t tid, Word request) {
   // A thread that exits rings no bell.
   constexpr nanoseconds kLivenessPeriod = std::chrono::milliseconds(2);
   const nanoseconds deadline = now() + options_.answer_timeout;
-  while (!bell_.wait_until(std::min(deadline, now() + kLivenessPeriod),
-                           [&] { return word_.load() != request.packed(); })) {
+  while (!replied_.wait_until(std::min(deadline, now() + kLivenessPeriod),
+                              [&] { return word_.load() != request; })) {
     if (!thread_exists(tid) || (tid == getpid() && main_thread_has_exited()))
       return Pause::no_thread;
-    if (now() >= deadline || is_closed_.load()) return Pause::no_answer;
+    if (now() >= deadline) return Pause::no_answer;
   }
   return Pause::held;
 }
 
-Pause Channel::read_answer(Word answered, Callback<ucontext_t> read) {
-  ucontext_t context{};
-  for (std::size_t i = 0; i < Answer::kWords; ++i) {
-    const Address value = answers_[answered.detail].words[i].load();
-    std::memcpy(reinterpret_cast<char*>(&context) + Answer::kFirst + i * kWordSize, &value,
-                kWordSize);
+void Channel::end_request(Stage next) noexcept {
+  std::uint64_t word = word_.load();
+  while (stage_of(word) != Stage::closed && !word_.compare_exchange_weak(word, word_of(next, 0))) {
   }
-  if (word_.load() != answered.packed()) return Pause::left;
-  read(context);
-  return move(answered, {}) ? Pause::held : Pause::left;
+  replied_.ring();
+  if (stage_of(word) != Stage::answered) return;
+  Answer& answer = answers[target_in(word)];
+  if (answer.request.load() == number_in(word)) answer.end_pause(number_in(word));
 }
 
-bool Channel::answer(const ucontext_t& context) noexcept {
-  const Word request = Word::unpack(word_.load());
-  const bool may_decline = request.stage == Stage::requested;
-  if ((!may_decline && request.stage != Stage::requested_even_if_busy) ||
-      request.detail != os::thread_id()) {
+bool Channel::reply(std::uint64_t request, std::uint64_t reply) {
+  const bool is_in_time = word_.compare_exchange_strong(request, reply);
+  replied_.ring();
+  return is_in_time;
+}
+
+bool Channel::answer(Visit& visit, const ucontext_t& context) {
+  const std::uint64_t request = word_.load();
+  const bool may_decline = stage_of(request) == Stage::requested;
+  if ((!may_decline && stage_of(request) != Stage::requested_even_if_busy) ||
+      target_in(request) != os::thread_id()) {
     return false;
   }
-  if (!may_decline || !(hooks_.is_deferring() || collector_is_busy(options_.runtime, context))) {
-    for (std::uint32_t index = 0; index < kAnswers; ++index) {
-      if (answers_[index].is_taken.exchange(true)) continue;
-      wait_for_reader(request, index, context);
-      answers_[index].is_taken.store(false);
-      return true;
-    }
+  const bool is_busy =
+      may_decline && (hooks_.is_deferring() || collector_is_busy(options_.runtime, context));
+  const std::uint32_t number = number_in(request);
+  const std::uint32_t index = is_busy ? kAnswers : fill_answer(number, context);
+  if (index == kAnswers) {
+    reply(request, word_of(Stage::declined, register_at(context, arch::kContextPc)));
+    return true;
   }
-  move(request, {request.number, 0, Stage::declined});
+
+  Answer& answer = answers[index];
+  const auto end_pause = [&] { answer.end_pause(number); };
+  const Finally however_it_ends(end_pause);
+  if (!reply(request, word_of(Stage::answered, detail_of(number, index)))) return true;
+  const nanoseconds deadline = now() + options_.pause_timeout;
+  const auto wait = [&] {
+    answer.ended.wait_until(deadline, [&] { return answer.request.load() != number; });
+  };
+  // The reader may hit a barrier, and the collector then stop this thread. But on the alternate
+  // stack that needs the user's word, and without it the collector waits for the pause to end.
+  const bool may_be_stopped =
+      options_.handler_stack != HandlerStack::automatic || !visit.is_on_alternate_stack();
+  const int signal = options_.signal;
+  visit.step_out();
+  may_be_stopped ? visit.with_signals_let_in(signal, wait) : wait();
   return true;
 }
 
-void Channel::wait_for_reader(Word request, std::uint32_t answer, const ucontext_t& context) {
-  for (std::size_t i = 0; i < Answer::kWords; ++i) {
-    Address value = 0;
-    std::memcpy(&value, reinterpret_cast<const char*>(&context) + Answer::kFirst + i * kWordSize,
-                kWordSize);
-    answers_[answer].words[i].store(value, std::memory_order_release);
-  }
-  const Word answered{request.number, answer, Stage::answered};
-  if (!move(request, answered)) return;
-  // The reader may hit a barrier, and the collector then stop this thread.
-  const InterruptedMask stoppable(context, options_.signal);
-  bell_.wait_until(now() + options_.pause_timeout,
-                   [&] { return word_.load() != answered.packed() || is_closed_.load(); });
-  move(answered, {request.number, 0, Stage::left});
-}
-
-void Channel::close() noexcept {
-  const std::lock_guard lock(sending_);
-  is_closed_.store(true);
-  bell_.ring();
-}
-
-// The threads that held these are gone.
+// The reader and the target are gone, unless one of them forked.
 void Channel::reset_in_child() noexcept {
-  new (&one_reader_) std::mutex;
-  new (&sending_) std::mutex;
-  reader_.store(0);
-  word_.store(0);
-  for (Answer& answer : answers_) answer.is_taken.store(false);
+  if (readers_turn_.is_mine()) return;
+  readers_turn_.unlock();
+  end_request(Stage::idle);
 }
 
 }  // namespace sigwalk::internal

@@ -1,12 +1,15 @@
-// The handshake's protocol. One word holds a request's number and how far it has got:
+// The handshake's protocol. The reader puts a numbered request in one word, and signals the
+// target. The target's handler replaces the request with its reply:
 //
 //   requested --target--> answered --reader--> idle
-//       |                     '-----target---> left       (after pause_timeout)
-//       |-----target--> declined
-//       '-----reader--> idle                              (after answer_timeout)
+//       |-----target----> declined --reader--> idle
+//       '-----reader----> idle                           (after answer_timeout)
 //
-// Invariant OWN_REQUEST: the target moves the word only by compare-and-swap from a
-// value with its request's number, so a late answer never serves the next request.
+// Invariant OWN_REQUEST: the target changes the word only by compare-and-swap from its own
+// request, so a late reply never serves the next request.
+//
+// A target that has answered is paused until either side ends the pause. A collector may hold it
+// there for any time, so it waits on static memory, and stop() need not wait for it.
 
 #ifndef SIGWALK_LIB_HANDSHAKE_CHANNEL_H_
 #define SIGWALK_LIB_HANDSHAKE_CHANNEL_H_
@@ -15,94 +18,70 @@
 #include <ucontext.h>
 
 #include <atomic>
-#include <cstddef>
 #include <cstdint>
-#include <mutex>
 
-#include "lib/signals/waiting.h"
+#include "lib/os/futex.h"
+#include "lib/process/signal_claims.h"
+#include "lib/process/visit.h"
 #include "sigwalk/handshake.h"
-#include "sigwalk/internal/arch/arch.h"
 
-#pragma GCC visibility push(hidden)
 namespace sigwalk::internal {
 
 class Channel {
  public:
   enum class Reading { managed_memory, native_stack };
 
-  Channel(const HandshakeOptions& options, ModuleHooks hooks) : options_(options), hooks_(hooks) {}
+  struct Outcome {
+    Pause pause;
+    void* pc = nullptr;  // Where the target was, if it declined.
+  };
 
-  [[nodiscard]] const HandshakeOptions& options() const { return options_; }
+  // options.handler_stack is as choose_stack() gives it.
+  Channel(const HandshakeOptions& options, const ModuleHooks& hooks)
+      : options_(options), hooks_(hooks) {}
+
   [[nodiscard]] const ModuleHooks& hooks() const { return hooks_; }
 
-  Pause pause(pid_t tid, Reading reading, Callback<ucontext_t> read);
+  Outcome pause(pid_t tid, Reading reading, Callback<void(const ucontext_t&)> read);
 
-  // In the target's handler.
-  bool answer(const ucontext_t& context) noexcept;
+  // In the target's handler. It may step out of the visit.
+  bool answer(Visit& visit, const ucontext_t& context);
 
-  // Afterwards no signal is sent, and a paused thread is let go.
-  void close() noexcept;
+  // With the state lock. Afterwards no signal is sent, and a paused thread is let go.
+  void close() noexcept { end_request(Stage::closed); }
 
   void reset_in_child() noexcept;
 
  private:
+  // The word's low byte. Above it are the request's number and the target's id; the number and
+  // the index of an Answer; or, if it is `declined`, the target's pc.
   enum class Stage : std::uint8_t {
     idle,
     requested,
     requested_even_if_busy,
     answered,
     declined,
-    left
+    closed
   };
 
-  // `detail` is the target's id in a request, and the number of its Answer after that.
-  struct Word {
-    std::uint32_t number;
-    std::uint32_t detail;
-    Stage stage;
+  static Stage stage_of(std::uint64_t word) { return static_cast<Stage>(word & 0xff); }
+  static std::uint64_t word_of(Stage stage, std::uint64_t detail) {
+    return detail << 8 | static_cast<std::uint8_t>(stage);
+  }
 
-    [[nodiscard]] std::uint64_t packed() const;
-    static Word unpack(std::uint64_t word);
-  };
-
-  // The target's registers. A target that a collector has stopped may write them very
-  // late, so each takes an Answer for itself.
-  struct Answer {
-    static constexpr std::size_t kFirst = arch::kContextRegisters;
-    static constexpr std::size_t kWords = (arch::kContextPc - kFirst) / kWordSize + 1;
-
-    // Taking it acquires, and returning it releases, the last target's stores.
-    std::atomic<bool> is_taken{false};
-    // Stored before word_ says `answered`. The reader loads word_ again after them,
-    // to see that they were not yet some later target's.
-    std::atomic<Address> words[kWords] = {};
-  };
-
-  static constexpr std::uint32_t kAnswers = 32;
-
-  Pause await_answer(pid_t tid, Word request);
-  Pause read_answer(Word answered, Callback<ucontext_t> read);
-  void wait_for_reader(Word request, std::uint32_t answer, const ucontext_t& context);
-  bool move(Word from, Word to);
+  Pause await_reply(pid_t tid, std::uint64_t request);
+  bool reply(std::uint64_t request, std::uint64_t reply);
+  void end_request(Stage next) noexcept;
 
   const HandshakeOptions options_;
   const ModuleHooks hooks_;
-  std::mutex one_reader_;
-  // The thread that holds one_reader_. Each compares it only with its own id, so it
-  // orders nothing.
-  std::atomic<long> reader_{0};
-  std::uint32_t requests_ = 0;
-  std::mutex sending_;
-  // Set under sending_. Waiters on either side only poll it.
-  std::atomic<bool> is_closed_{false};
-  // Sequentially consistent, between the reader and the target's handler. `answered`
-  // releases all that the target wrote, and `idle` releases the reader's reads.
+  Lock readers_turn_;
+  // Sequentially consistent, between the reader and the target's handler. A reply releases all
+  // that the target wrote.
   std::atomic<std::uint64_t> word_{0};
-  Bell bell_;
-  Answer answers_[kAnswers];
+  Bell replied_;
 };
 
 }  // namespace sigwalk::internal
-#pragma GCC visibility pop
 
 #endif  // SIGWALK_LIB_HANDSHAKE_CHANNEL_H_

@@ -1,76 +1,40 @@
 #include "sigwalk/handshake.h"
 
-#include <pthread.h>
-
 #include <memory>
-#include <utility>
 #include <vector>
 
+#include "lib/abi.h"
+#include "lib/errors.h"
 #include "lib/handshake/channel.h"
-#include "lib/out_of_memory.h"
-#include "lib/signals/errors.h"
-#include "lib/signals/signal_claims.h"
-#include "lib/signals/thread_list.h"
-#include "lib/uncancellable.h"
+#include "lib/os/proc.h"
+#include "lib/process/life_cycle.h"
+#include "lib/process/uncancellable.h"
 
 namespace sigwalk {
 namespace internal {
 namespace {
 
-class Responder final : public Channel, public SignalClient {
+class HandshakeRun final : public Run {
  public:
-  using Channel::Channel;
+  HandshakeRun(SignalUse use, const HandshakeOptions& options, const ModuleHooks& hooks)
+      : Run(use), channel(options, hooks) {}
 
-  void on_signal(const siginfo_t&, ucontext_t& context) noexcept override { answer(context); }
-
-  bool survives_fork() noexcept override { return true; }
-
-  std::shared_ptr<Responder> kept_for_good;
-};
-
-// Guarded by the library's mutex, but for the atomics.
-struct HandshakeState {
-  explicit HandshakeState(std::atomic<int>& handlers) : answering(handlers) {}
-
-  std::shared_ptr<Responder> running;
-  // The same, for answer(). Handshake::answering_ says what it orders.
-  std::atomic<Channel*> channel{nullptr};
-  std::atomic<int>& answering;
-  HandshakeState* next = nullptr;
-};
-
-// One with a handler of the user's own claims no signal, so claims cannot find them all.
-HandshakeState* all_states = nullptr;
-
-void reset_all_in_child() {
-  for (HandshakeState* state = all_states; state != nullptr; state = state->next) {
-    state->answering.store(0);
-    if (state->running) state->running->reset_in_child();
+  std::error_code begin(std::shared_ptr<void>&) override { return {}; }
+  bool on_signal(Visit& visit, const siginfo_t&, ucontext_t& context) override {
+    return channel.answer(visit, context);
   }
-}
+  void silence() noexcept override { channel.close(); }
+  bool go_on_in_child() noexcept override {
+    channel.reset_in_child();
+    return true;
+  }
 
-// Not under the library's mutex, which fork takes while it holds libc's list of handlers.
-void watch_for_forks() {
-  static pthread_once_t once = PTHREAD_ONCE_INIT;
-  pthread_once(&once, [] { pthread_atfork(nullptr, nullptr, reset_all_in_child); });
-}
+  Channel channel;
+};
 
-HandshakeState* add_state(std::atomic<int>& answering) {
-  auto* const state = new HandshakeState(answering);
-  state->next = std::exchange(all_states, state);
-  return state;
-}
-
-void unlink_state(const HandshakeState& state) {
-  HandshakeState** link = &all_states;
-  while (*link != &state) link = &(*link)->next;
-  *link = state.next;
-}
-
-std::shared_ptr<Responder> running_in(const std::atomic<void*>& erased) {
-  const auto lock = lock_library();
-  const auto* const state = static_cast<HandshakeState*>(erased.load());
-  return state != nullptr ? state->running : nullptr;
+std::shared_ptr<HandshakeRun> handshake_run(const LifeCycle::Handle& handle) {
+  const auto lock = lock_state();
+  return LifeCycle::running<HandshakeRun>(handle);
 }
 
 bool is_valid_timeout(nanoseconds timeout) {
@@ -78,9 +42,7 @@ bool is_valid_timeout(nanoseconds timeout) {
 }
 
 struct OwnedTrace {
-  pid_t tid;
-  Pause pause;
-  Stop stop;
+  ThreadTrace trace;
   std::vector<void*> pcs;
 };
 
@@ -95,110 +57,82 @@ OwnedTrace trace_thread(Channel& channel, const UnwindTables& tables, pid_t tid,
   if (tid == os::thread_id()) {
     trace = channel.hooks().unwind_here(tables, room.data(), room.size());
   } else {
-    pause = channel.pause(tid, Channel::Reading::native_stack, Callback<ucontext_t>(&read));
+    pause = channel.pause(tid, Channel::Reading::native_stack, read).pause;
   }
   if (pause != Pause::held) trace = {0, Stop::end_of_chain};
-  return {tid, pause, trace.stop, std::vector<void*>(room.data(), room.data() + trace.depth)};
+  std::vector<void*> pcs(room.data(), room.data() + trace.depth);
+  if (pcs.empty()) pcs.push_back(nullptr);  // So that pcs[0] can always be read.
+  return {{tid, pause, pcs.data(), trace.depth, trace.stop}, std::move(pcs)};
+}
+
+// Kept apart so that Handshake::answer() calls only noexcept functions. It then has no table of
+// its own for the C++ runtime to consult, and a cancellation can unwind it from any instruction.
+[[gnu::noinline]] bool answer_with_signals_blocked(LifeCycle& cycle,
+                                                   const ucontext_t& context) noexcept {
+  static constexpr siginfo_t kNoInfo{};
+  return cycle.deliver(kNoInfo, const_cast<ucontext_t&>(context));
 }
 
 }  // namespace
 }  // namespace internal
 
-using internal::HandshakeState;
+using namespace internal;
 
-Handshake::~Handshake() {
-  stop();
-  if (state_.load() == nullptr) return;
-  const auto lock = internal::lock_library();
-  auto* const state = static_cast<HandshakeState*>(state_.exchange(nullptr));
-  internal::unlink_state(*state);
-  if (answering_.load() == 0) delete state;
-}
+Handshake::~Handshake() { LifeCycle::destroy(state_); }
 
-std::error_code Handshake::start(const HandshakeOptions& options,
-                                 internal::ModuleHooks hooks) noexcept {
-  using internal::Error;
-  if (!internal::is_valid_timeout(options.answer_timeout) ||
-      !internal::is_valid_timeout(options.pause_timeout)) {
+std::error_code Handshake::start_sized(const HandshakeOptions& given, std::size_t size,
+                                       const ModuleHooks& hooks, SharedLayout) noexcept {
+  HandshakeOptions options = widened(given, size);
+  options.handler_stack = choose_stack(options.handler_stack, options.runtime);
+  const SignalUse use{options.signal, Role::handshake, options.handler_stack,
+                      options.install_handler};
+  if (!is_valid_timeout(options.answer_timeout) || !is_valid_timeout(options.pause_timeout)) {
     return make_error(Error::bad_timeout);
   }
-  if (const std::error_code error = internal::check_signal(options.signal)) return error;
-
-  internal::watch_for_forks();
-  const auto lock = internal::lock_library();
-  std::shared_ptr<internal::Responder> responder;
-  if (const std::error_code error = internal::catch_out_of_memory([&] {
-        if (state_.load() == nullptr) state_.store(internal::add_state(answering_));
-        responder = std::make_shared<internal::Responder>(options, hooks);
-      })) {
-    return error;
-  }
-  HandshakeState& state = *static_cast<HandshakeState*>(state_.load());
-  if (state.running) return make_error(Error::already_started);
-  if (options.install_handler) {
-    const std::error_code error =
-        claim_signal(options.signal, internal::Role::handshake, *responder);
-    if (error) return error;
-  }
-  state.channel.store(responder.get());
-  state.running = std::move(responder);
-  return {};
+  if (const std::error_code error = check_signal_use(use)) return error;
+  // The user's own handler runs on the stack that the user chose for it.
+  if (!options.install_handler) options.handler_stack = HandlerStack::interrupted;
+  const Uncancellable uncancellable;
+  return attempt([&] {
+    return LifeCycle::start(state_, std::make_shared<HandshakeRun>(use, options, hooks));
+  });
 }
 
-void Handshake::stop() noexcept {
-  const internal::Uncancellable uncancellable;
-  auto* const state = static_cast<HandshakeState*>(state_.load());
-  if (state == nullptr) return;
-  auto lock = internal::lock_library();
-  const std::shared_ptr<internal::Responder> responder = std::move(state->running);
-  state->channel.store(nullptr);
-  lock.unlock();
-  if (!responder) return;
-
-  responder->close();
-  const HandshakeOptions& options = responder->options();
-  const bool is_released =
-      !options.install_handler || release_signal(options.signal, internal::Role::handshake);
-  if (!internal::wait_until_none(answering_) || !is_released) {
-    responder->kept_for_good = responder;
-  }
-}
+void Handshake::stop() noexcept { LifeCycle::stop(state_); }
 
 bool Handshake::answer(const ucontext_t& context) noexcept {
-  answering_.fetch_add(1);
-  const auto* const state = static_cast<HandshakeState*>(state_.load());
-  internal::Channel* const channel = state != nullptr ? state->channel.load() : nullptr;
-  const bool was_asked = channel != nullptr && channel->answer(context);
-  answering_.fetch_sub(1);
-  return was_asked;
+  auto* const cycle = static_cast<LifeCycle*>(state_.load());
+  if (cycle == nullptr) return false;
+  const std::uint64_t mask = change_mask(SIG_BLOCK, ~kFaultSignals);
+  const bool has_served = answer_with_signals_blocked(*cycle, context);
+  change_mask(SIG_SETMASK, mask);
+  return has_served;
 }
 
-Pause Handshake::pause_erased(pid_t tid, internal::Callback<ucontext_t> read) {
-  const auto responder = internal::running_in(state_);
-  if (!responder) return Pause::no_answer;
-  return responder->pause(tid, internal::Channel::Reading::managed_memory, read);
+Pause Handshake::pause_erased(pid_t tid, Callback<void(const ucontext_t&)> read) {
+  const auto run = handshake_run(state_);
+  return run ? run->channel.pause(tid, Channel::Reading::managed_memory, read).pause
+             : Pause::no_answer;
 }
 
 std::error_code Handshake::trace_erased(const UnwindTables& tables,
-                                        internal::Callback<ThreadTrace> visit,
+                                        Callback<void(const ThreadTrace&)> visit,
                                         std::size_t max_depth) {
-  const auto responder = internal::running_in(state_);
-  if (!responder) return make_error(internal::Error::not_started);
-  if (max_depth == 0 || max_depth > internal::kMaxDepth)
-    return make_error(internal::Error::bad_depth);
+  const auto run = handshake_run(state_);
+  if (!run) return make_error(Error::not_started);
+  if (max_depth == 0 || max_depth > kMaxDepth) return make_error(Error::bad_depth);
 
-  std::vector<internal::OwnedTrace> traces;
-  std::error_code error;
-  const std::error_code no_memory = internal::catch_out_of_memory([&] {
-    const internal::Uncancellable uncancellable;
+  std::vector<OwnedTrace> traces;
+  const std::error_code failure = attempt([&] {
+    const Uncancellable uncancellable;
     std::vector<pid_t> tids;
-    error = internal::ThreadList().read(tids);
+    const std::error_code error = ThreadList().read(tids);
     std::vector<void*> room(max_depth);
-    for (const pid_t tid : tids) traces.push_back(trace_thread(*responder, tables, tid, room));
+    for (const pid_t tid : tids) traces.push_back(trace_thread(run->channel, tables, tid, room));
+    return error;
   });
-  if (error || no_memory) return error ? error : no_memory;
-  for (const auto& [tid, pause, stop, pcs] : traces)
-    visit({tid, pause, pcs.data(), pcs.size(), stop});
+  if (failure) return failure;
+  for (const OwnedTrace& owned : traces) visit(owned.trace);
   return {};
 }
 

@@ -6,7 +6,6 @@
 
 #include "sigwalk/sampler.h"
 
-#pragma GCC visibility push(hidden)
 namespace sigwalk::internal {
 
 // They only count, in threads and in handlers, and order nothing.
@@ -17,14 +16,16 @@ struct Counters {
   std::atomic<std::uint64_t> threads{0};
   std::atomic<std::uint64_t> threads_on_timer{0};
   std::atomic<std::uint64_t> threads_missed{0};
+  std::atomic<std::uint64_t> short_of_stack{0};
+  std::atomic<bool> signal_lost{false};
 
   [[nodiscard]] SamplerStats stats() const {
-    return {samples, dropped,          std::chrono::nanoseconds(dropped_nanoseconds),
-            threads, threads_on_timer, threads_missed};
+    return {samples,        dropped,          std::chrono::nanoseconds(dropped_nanoseconds),
+            threads,        threads_on_timer, threads_missed,
+            short_of_stack, signal_lost};
   }
 };
 
 }  // namespace sigwalk::internal
-#pragma GCC visibility pop
 
 #endif  // SIGWALK_LIB_SAMPLER_COUNTERS_H_

@@ -3,9 +3,8 @@
 #include <algorithm>
 #include <utility>
 
-#include "lib/out_of_memory.h"
-#include "lib/signals/thread_list.h"
-#include "sigwalk/internal/os/system_calls.h"
+#include "lib/errors.h"
+#include "lib/os/proc.h"
 
 namespace sigwalk::internal {
 namespace {
@@ -17,15 +16,21 @@ bool is_task_clock(const PerfEvent& event) {
 }  // namespace
 
 std::error_code CoveredThreads::open_perf(PerfSource& perf, pid_t tid) const {
+  // A filter may kill for the call, as systemd's do, and cannot be asked first. One may be
+  // installed at any time. A timer can stand in for the task clock, so that is not worth the risk.
+  if (is_task_clock(options_.event) && !options_.perf_under_seccomp && has_seccomp_filter()) {
+    return std::make_error_code(std::errc::operation_not_permitted);
+  }
   PerfEvent event = options_.event;
   if (event.period == 0) event.period = static_cast<std::uint64_t>(options_.period.count());
   return perf.open(event, tid, options_.signal);
 }
 
-std::error_code CoveredThreads::settle_source() {
+std::error_code CoveredThreads::begin(Counters& counters) {
+  counters_ = &counters;
   if (source_ != SampleSource::perf) return {};
   PerfSource trial;
-  const std::error_code error = open_perf(trial, static_cast<pid_t>(os::thread_id()));
+  const std::error_code error = open_perf(trial, own_tid());
   trial.close();
   if (!error || !is_task_clock(options_.event)) return error;
   source_ = SampleSource::cpu_timer;
@@ -64,17 +69,19 @@ ThreadSlot& CoveredThreads::free_slot() {
 std::error_code CoveredThreads::open_sources(ThreadSlot& slot, pid_t tid) {
   if (source_ == SampleSource::handshake) return {};
   if (source_ == SampleSource::perf) {
-    const std::error_code error = open_perf(slot.perf, tid);
-    bool is_listed = false;
-    if (!error)
-      catch_out_of_memory([&] { is_listed = by_descriptor_.set(slot.perf.descriptor(), &slot); });
-    if (!is_listed) slot.perf.close();
-    if (!is_task_clock(options_.event)) {
-      return is_listed || error ? error : std::make_error_code(std::errc::not_enough_memory);
-    }
+    const std::error_code error = attempt([&] {
+      const std::error_code refusal = open_perf(slot.perf, tid);
+      if (refusal || by_descriptor_.set(slot.perf.descriptor(), &slot)) return refusal;
+      return std::make_error_code(std::errc::too_many_files_open);
+    });
+    if (error) slot.perf.close();
+    if (!is_task_clock(options_.event)) return error;
   }
   const clockid_t clock = source_ == SampleSource::wall_clock ? CLOCK_MONOTONIC : cpu_clock_of(tid);
-  const std::error_code error = slot.timer.open(clock, tid, options_.signal, slot.number);
+  const std::error_code error =
+      has_room_for_timer(slots_.size() - free_.size())
+          ? slot.timer.open(clock, tid, options_.signal, slot.number)
+          : std::make_error_code(std::errc::resource_unavailable_try_again);
   return slot.perf.descriptor() >= 0 ? std::error_code() : error;
 }
 
@@ -83,15 +90,15 @@ std::error_code CoveredThreads::add(pid_t tid, Since since) {
   if (entry != nullptr) return {};
   ThreadSlot& slot = free_slot();
   if (const std::error_code error = open_sources(slot, tid)) {
-    if (thread_exists(tid)) ++counters_.threads_missed;
+    if (thread_exists(tid)) ++counters_->threads_missed;
     return error;
   }
   free_.pop_back();
   entry = &slot;
 
-  const bool has_perf = slot.perf.descriptor() >= 0;
-  ++counters_.threads;
-  if (options_.source == SampleSource::perf && !has_perf) ++counters_.threads_on_timer;
+  ++counters_->threads;
+  if (options_.source == SampleSource::perf && slot.perf.descriptor() < 0)
+    ++counters_->threads_on_timer;
   slot.sampled_until = source_ == SampleSource::wall_clock ? now()
                        : since == Since::now               ? read_clock(cpu_clock_of(tid))
                                                            : nanoseconds(0);
@@ -101,11 +108,23 @@ std::error_code CoveredThreads::add(pid_t tid, Since since) {
   slot.descriptor = slot.perf.descriptor();
   slot.timer_id = slot.timer.id();
   slot.tid = tid;
-  slot.perf.enable();
-  slot.timer.enable(has_perf
-                        ? 4 * std::max<nanoseconds>(options_.period, std::chrono::milliseconds(1))
-                        : options_.period);
+  if (is_sending_) update_sources(slot);
   return {};
+}
+
+void CoveredThreads::update_sources(ThreadSlot& slot) const {
+  const nanoseconds backup =
+      4 * std::max<nanoseconds>(options_.period, std::chrono::milliseconds(1));
+  const nanoseconds period = slot.descriptor >= 0 ? backup : options_.period;
+  slot.perf.set_enabled(is_sending_);
+  slot.timer.set_period(is_sending_ ? period : nanoseconds(0));
+}
+
+void CoveredThreads::set_sending(bool is_sending) {
+  is_sending_ = is_sending;
+  for (const auto& [tid, slot] : known_) {
+    if (slot != nullptr) update_sources(*slot);
+  }
 }
 
 void CoveredThreads::release(ThreadSlot* slot) {
@@ -136,15 +155,33 @@ void CoveredThreads::remove_all() {
 }
 
 void CoveredThreads::read_clocks() {
-  if (source_ != SampleSource::perf && source_ != SampleSource::cpu_timer) return;
+  if (!is_sending_ || (source_ != SampleSource::perf && source_ != SampleSource::cpu_timer)) return;
   for (const auto& [tid, slot] : known_) {
     if (slot == nullptr || slot->descriptor >= 0) continue;
-    slot->seen_until = std::max(slot->seen_until, read_clock(cpu_clock_of(tid)));
+    const nanoseconds clock = read_clock(cpu_clock_of(tid));
+    if (clock <= slot->seen_until) continue;
+    slot->seen_until = clock;
+    slot->seen_at = steady_now();
   }
 }
 
+void CoveredThreads::settle_removed(Callback<void(const Sample&)> deliver) {
+  for (ThreadSlot* const slot : unsettled_) {
+    const nanoseconds weight = slot->seen_until - slot->sampled_until.load();
+    Sample remainder = slot->last_sample;
+    remainder.weight = weight;
+    remainder.time = slot->seen_at;
+    if (remainder.depth != 0 && weight >= options_.period) deliver(remainder);
+    free_.push_back(slot);
+  }
+  unsettled_.clear();
+}
+
+// The directory is whole after every store, and the standard containers are not.
 void CoveredThreads::close_in_child() {
-  for (ThreadSlot& slot : slots_) slot.perf.close_in_child();
+  for (int number = 0; ThreadSlot* const slot = by_number_.find(number); ++number) {
+    slot->perf.close_in_child();
+  }
 }
 
 ThreadSlot* CoveredThreads::slot_for(const siginfo_t& info) const noexcept {

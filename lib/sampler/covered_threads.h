@@ -3,8 +3,6 @@
 #ifndef SIGWALK_LIB_SAMPLER_COVERED_THREADS_H_
 #define SIGWALK_LIB_SAMPLER_COVERED_THREADS_H_
 
-#include <sys/types.h>
-
 #include <atomic>
 #include <csignal>
 #include <cstdint>
@@ -13,20 +11,21 @@
 #include <system_error>
 #include <vector>
 
+#include "lib/os/clock.h"
 #include "lib/sampler/counters.h"
 #include "lib/sampler/directory.h"
 #include "lib/sampler/signal_sources.h"
-#include "lib/signals/waiting.h"
 #include "sigwalk/sampler.h"
 
-#pragma GCC visibility push(hidden)
 namespace sigwalk::internal {
 
-// Reused for later threads, and freed only with the run: a late signal may lead to it.
+inline pid_t own_tid() { return static_cast<pid_t>(os::thread_id()); }
+
+// A late signal may lead to a slot, so slots are reused for later threads and freed with the run.
 struct ThreadSlot {
   // 0 while the slot is free. Storing it releases the other fields to the thread's handler.
   std::atomic<pid_t> tid{0};
-  // Set by the thread's handler once it has checked `tid`, which takes a system call.
+  // Checking `tid` takes a system call, so the thread's handler notes here that it has done so.
   // Cleared before the slot is reused.
   std::atomic<Address> thread_pointer{0};
   // What genuine signals carry. Loaded by handlers on any thread; they order nothing.
@@ -38,26 +37,27 @@ struct ThreadSlot {
   std::vector<void*> pcs;
   std::vector<std::uintptr_t> runtime_frames;
 
-  // Ticks can miss a thread for many periods in a row. To account for that at its
-  // end, these are its last sample and its clock as the watcher last read it.
+  // Ticks can miss a thread for many periods in a row, and its clock is gone once it has exited.
+  // To account for that time, these are its last sample, and its clock as last read, and when.
   Sample last_sample{};
   nanoseconds seen_until{0};
+  std::chrono::steady_clock::time_point seen_at;
 
   int number = 0;
   PerfSource perf;
   TimerSource timer;
 };
 
-// Hold the library's mutex for all but slot_for().
+// Hold the state lock for all but slot_for() and is_sending().
 class CoveredThreads {
  public:
   enum class Since { now, birth };
 
-  CoveredThreads(const SamplerOptions& options, Counters& counters)
-      : options_(options), source_(options.source), counters_(counters) {}
+  explicit CoveredThreads(const SamplerOptions& options)
+      : options_(options), source_(options.source) {}
 
   // Tries a perf event on the calling thread, and falls back if that is allowed.
-  std::error_code settle_source();
+  std::error_code begin(Counters& counters);
   [[nodiscard]] SampleSource source() const { return source_; }
 
   [[nodiscard]] bool knows(pid_t tid) const { return known_.count(tid) != 0; }
@@ -69,23 +69,16 @@ class CoveredThreads {
   // Forgets the threads that are not in `listed` and have exited.
   void remove_exited(const std::vector<pid_t>& listed);
   void remove_all();
+  void close_in_child();
+
+  [[nodiscard]] bool is_sending() const { return is_sending_; }
+  void set_sending(bool is_sending);
 
   // Reads the clocks of the threads that depend on a CPU timer alone.
   void read_clocks();
-  // Calls deliver(sample) for each removed thread that ran on for a period or more
-  // after its last sample. No handler may be running in those threads.
-  template <class Deliver>
-  void settle_removed(Deliver deliver) {
-    for (ThreadSlot* const slot : unsettled_) {
-      const nanoseconds weight = slot->seen_until - slot->sampled_until.load();
-      Sample remainder = slot->last_sample;
-      remainder.weight = weight;
-      if (remainder.depth != 0 && remainder.weight >= options_.period) deliver(remainder);
-      free_.push_back(slot);
-    }
-    unsettled_.clear();
-  }
-  void close_in_child();
+  // Delivers a remainder for each removed thread that ran on for a period or more after its
+  // last sample. No handler may be running in those threads.
+  void settle_removed(Callback<void(const Sample&)> deliver);
 
   // The calling thread's slot, if its own source sent the signal. Async-signal-safe.
   [[nodiscard]] ThreadSlot* slot_for(const siginfo_t& info) const noexcept;
@@ -94,14 +87,16 @@ class CoveredThreads {
   ThreadSlot& free_slot();
   std::error_code open_perf(PerfSource& perf, pid_t tid) const;
   std::error_code open_sources(ThreadSlot& slot, pid_t tid);
+  void update_sources(ThreadSlot& slot) const;
   void release(ThreadSlot* slot);
 
   const SamplerOptions& options_;
   SampleSource source_;
-  Counters& counters_;
+  Counters* counters_ = nullptr;
+  std::atomic<bool> is_sending_{true};  // It publishes nothing, and handlers do not use it.
   std::map<pid_t, ThreadSlot*> known_;  // Null for a thread that is left out.
   std::deque<ThreadSlot> slots_;
-  // free_slot() keeps room in both for every slot.
+  // Removing a thread must not fail, so free_slot() keeps room in both for every slot.
   std::vector<ThreadSlot*> unsettled_;
   std::vector<ThreadSlot*> free_;
   Directory<ThreadSlot> by_number_;
@@ -109,6 +104,5 @@ class CoveredThreads {
 };
 
 }  // namespace sigwalk::internal
-#pragma GCC visibility pop
 
 #endif  // SIGWALK_LIB_SAMPLER_COVERED_THREADS_H_

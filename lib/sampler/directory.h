@@ -5,7 +5,6 @@
 #include <atomic>
 #include <cstddef>
 
-#pragma GCC visibility push(hidden)
 namespace sigwalk::internal {
 
 // Pointers by small number. One thread writes at a time; handlers read at any time.
@@ -46,6 +45,5 @@ class Directory {
 };
 
 }  // namespace sigwalk::internal
-#pragma GCC visibility pop
 
 #endif  // SIGWALK_LIB_SAMPLER_DIRECTORY_H_

@@ -4,12 +4,13 @@
 
 #include <vector>
 
-#include "lib/out_of_memory.h"
+#include "lib/errors.h"
 
 namespace sigwalk::internal {
 namespace {
 
-constexpr std::size_t kFixedWords = 2;
+constexpr std::size_t kFixedWords = 3;
+constexpr int kWipeOnFork = 18;  // MADV_WIPEONFORK, which old headers lack.
 constexpr auto kRelaxed = std::memory_order_relaxed;
 
 // Never 0, since no thread's id is.
@@ -36,7 +37,7 @@ SampleRing::SampleRing(std::size_t bytes) noexcept : capacity_(bytes / sizeof(Wo
   void* const memory = mmap(nullptr, capacity_ * sizeof(Word), PROT_READ | PROT_WRITE,
                             MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE, -1, 0);
   if (memory == MAP_FAILED) return;
-  madvise(memory, capacity_ * sizeof(Word), MADV_WIPEONFORK);
+  madvise(memory, capacity_ * sizeof(Word), kWipeOnFork);
   words_ = static_cast<Word*>(memory);
 }
 
@@ -58,13 +59,14 @@ bool SampleRing::push(const Sample& sample) noexcept {
     words_[index].store(value, kRelaxed);
   };
   put(static_cast<std::uint64_t>(sample.weight.count()));
+  put(static_cast<std::uint64_t>(sample.time.time_since_epoch().count()));
   for (std::size_t i = 0; i < sample.depth; ++i) put(address_of(sample.pcs[i]));
   for (std::size_t i = 0; i < sample.runtime_depth; ++i) put(sample.runtime_frames[i]);
   header.store(header_of(sample), std::memory_order_release);
   return true;
 }
 
-std::size_t SampleRing::drain(Callback<Sample> consume) {
+std::size_t SampleRing::drain(Callback<void(const Sample&)> consume) {
   const std::lock_guard lock(one_drain_);
   std::vector<void*> pcs;
   std::vector<std::uintptr_t> runtime_frames;
@@ -73,9 +75,10 @@ std::size_t SampleRing::drain(Callback<Sample> consume) {
     std::uint64_t position = tail_.load(kRelaxed);
     const std::uint64_t header = at(position).load(std::memory_order_acquire);
     Sample sample = sample_from(header);
-    if (header == 0 || catch_out_of_memory([&] {
+    if (header == 0 || attempt([&] {
           pcs.resize(sample.depth);
           runtime_frames.resize(sample.runtime_depth);
+          return std::error_code();
         })) {
       break;
     }
@@ -87,6 +90,7 @@ std::size_t SampleRing::drain(Callback<Sample> consume) {
     };
     take();
     sample.weight = std::chrono::nanoseconds(take());
+    sample.time += std::chrono::nanoseconds(take());
     for (void*& pc : pcs) pc = pointer_to(take());
     for (std::uintptr_t& frame : runtime_frames) frame = take();
     tail_.store(position, std::memory_order_release);

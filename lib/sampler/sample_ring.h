@@ -1,5 +1,5 @@
 // Bounded storage that any handler adds samples to without a lock. A sample is a
-// header word, its weight and its frames; the header is stored last.
+// header word, its weight, its time and its frames; the header is stored last.
 
 #ifndef SIGWALK_LIB_SAMPLER_SAMPLE_RING_H_
 #define SIGWALK_LIB_SAMPLER_SAMPLE_RING_H_
@@ -11,7 +11,6 @@
 
 #include "sigwalk/sampler.h"
 
-#pragma GCC visibility push(hidden)
 namespace sigwalk::internal {
 
 // NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): each end has its own cache line.
@@ -31,7 +30,7 @@ class SampleRing {
   bool push(const Sample& sample) noexcept;
 
   // The samples that were there when it began.
-  std::size_t drain(Callback<Sample> consume);
+  std::size_t drain(Callback<void(const Sample&)> consume);
 
  private:
   using Word = std::atomic<std::uint64_t>;
@@ -49,6 +48,5 @@ class SampleRing {
 };
 
 }  // namespace sigwalk::internal
-#pragma GCC visibility pop
 
 #endif  // SIGWALK_LIB_SAMPLER_SAMPLE_RING_H_

@@ -3,16 +3,37 @@
 #include <fcntl.h>
 #include <linux/perf_event.h>
 #include <sys/ioctl.h>
+#include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
 #include <csignal>
 
-#include "lib/signals/descriptors.h"
-#include "lib/signals/errors.h"
-#include "lib/signals/waiting.h"
+#include "lib/errors.h"
+#include "lib/os/clock.h"
+#include "lib/os/descriptors.h"
+#include "lib/os/proc.h"
 
 namespace sigwalk::internal {
+namespace {
+
+// Newer than the kernel headers that portable programs are built with.
+constexpr unsigned long kPerfCloseOnExec = 8;
+constexpr unsigned long kPerfGetId = _IOR('$', 7, std::uint64_t*);
+
+}  // namespace
+
+// A kernel without seccomp says EINVAL, and any other error comes from a filter.
+bool has_seccomp_filter() {
+  const long mode = syscall(SYS_prctl, PR_GET_SECCOMP, 0, 0, 0, 0);
+  return mode > 0 || (mode < 0 && errno != EINVAL);
+}
+
+bool has_room_for_timer(std::size_t ours) {
+  rlimit limit{};
+  getrlimit(RLIMIT_SIGPENDING, &limit);
+  return queued_signals().value_or(ours) < limit.rlim_cur / 2;
+}
 
 std::error_code PerfSource::open(const PerfEvent& event, pid_t tid, int signal) {
   // Real-time signals queue while blocked. At the limit the kernel sends SIGIO, which kills.
@@ -25,14 +46,13 @@ std::error_code PerfSource::open(const PerfEvent& event, pid_t tid, int signal) 
   attributes.disabled = 1;
   attributes.exclude_kernel = 1;
   attributes.exclude_hv = 1;
-  const int descriptor = move_out_of_the_way(static_cast<int>(
-      syscall(SYS_perf_event_open, &attributes, tid, -1, -1, PERF_FLAG_FD_CLOEXEC)));
+  const int descriptor = move_out_of_the_way(
+      static_cast<int>(syscall(SYS_perf_event_open, &attributes, tid, -1, -1, kPerfCloseOnExec)));
   if (descriptor < 0) return last_system_error();
 
   const f_owner_ex owner{F_OWNER_TID, tid};
-  if (ioctl(descriptor, PERF_EVENT_IOC_ID, &id_) != 0 ||
-      fcntl(descriptor, F_SETOWN_EX, &owner) != 0 || fcntl(descriptor, F_SETSIG, signal) != 0 ||
-      fcntl(descriptor, F_SETFL, O_ASYNC) != 0) {
+  if (ioctl(descriptor, kPerfGetId, &id_) != 0 || fcntl(descriptor, F_SETOWN_EX, &owner) != 0 ||
+      fcntl(descriptor, F_SETSIG, signal) != 0 || fcntl(descriptor, F_SETFL, O_ASYNC) != 0) {
     const std::error_code error = last_system_error();
     ::close(descriptor);
     return error;
@@ -41,13 +61,14 @@ std::error_code PerfSource::open(const PerfEvent& event, pid_t tid, int signal) 
   return {};
 }
 
-void PerfSource::enable() const {
-  if (descriptor_ >= 0) ioctl(descriptor_, PERF_EVENT_IOC_ENABLE, 0);
+void PerfSource::set_enabled(bool is_enabled) const {
+  if (!is_still_ours()) return;
+  ioctl(descriptor_, is_enabled ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0);
 }
 
 bool PerfSource::is_still_ours() const {
   std::uint64_t id = 0;
-  return descriptor_ >= 0 && ioctl(descriptor_, PERF_EVENT_IOC_ID, &id) == 0 && id == id_;
+  return descriptor_ >= 0 && ioctl(descriptor_, kPerfGetId, &id) == 0 && id == id_;
 }
 
 // Closing is not enough while a child that has yet to exec holds a copy.
@@ -81,7 +102,7 @@ std::error_code TimerSource::open(clockid_t clock, pid_t tid, int signal, int va
   return {};
 }
 
-void TimerSource::enable(std::chrono::nanoseconds period) const {
+void TimerSource::set_period(std::chrono::nanoseconds period) const {
   const itimerspec times{to_timespec(period), to_timespec(period)};
   if (id_ >= 0) syscall(SYS_timer_settime, id_, 0, &times, nullptr);
 }

@@ -11,16 +11,23 @@
 
 #include "sigwalk/sampler.h"
 
-#pragma GCC visibility push(hidden)
 namespace sigwalk::internal {
 
-// Neither cleans up on destruction: that is not the same in a parent and its child.
+// Of the calling thread.
+bool has_seccomp_filter();
+
+// Each timer counts against RLIMIT_SIGPENDING, and so do the host's timers and queued signals,
+// in all of the user's processes. So we take none in the upper half of that limit. `ours` stands
+// in for the kernel's count if that cannot be read.
+bool has_room_for_timer(std::size_t ours);
+
+// Closing is not the same in a parent and its child, so neither class does it on destruction.
 
 class PerfSource {
  public:
   // It counts in user mode only, even for root: a signal in the kernel cuts reads short.
   std::error_code open(const PerfEvent& event, pid_t tid, int signal);
-  void enable() const;
+  void set_enabled(bool is_enabled) const;
 
   // Once this returns, it sends no more signals.
   void close();
@@ -43,7 +50,7 @@ class TimerSource {
  public:
   // Its signals carry `value` in si_value.
   std::error_code open(clockid_t clock, pid_t tid, int signal, int value);
-  void enable(std::chrono::nanoseconds period) const;
+  void set_period(std::chrono::nanoseconds period) const;  // 0 stops it.
   void close();
 
   [[nodiscard]] int id() const { return id_; }
@@ -53,6 +60,5 @@ class TimerSource {
 };
 
 }  // namespace sigwalk::internal
-#pragma GCC visibility pop
 
 #endif  // SIGWALK_LIB_SAMPLER_SIGNAL_SOURCES_H_

@@ -2,19 +2,20 @@
 
 #include <algorithm>
 
-#include "lib/sampler/run.h"
-#include "lib/signals/errors.h"
+#include "lib/errors.h"
+#include "lib/sampler/sampler_run.h"
 
 namespace sigwalk::internal {
 
-Sample Run::native_sample(pid_t tid, const ucontext_t& context,
-                          std::vector<void*>& pcs) const noexcept {
+Sample SamplerRun::native_sample(pid_t tid, const ucontext_t& context,
+                                 std::vector<void*>& pcs) const {
+  const auto time = steady_now();
   const Trace trace = hooks_.unwind(options_.use_tables ? tables_.get() : nullptr, context,
                                     pcs.data(), pcs.size(), options_.foreign);
-  return {tid, {}, pcs.data(), trace.depth, trace.stop, nullptr, 0, false};
+  return {tid, {}, pcs.data(), trace.depth, trace.stop, nullptr, 0, false, time};
 }
 
-void Run::add_runtime_frames(Sample& sample, std::vector<std::uintptr_t>& frames) const noexcept {
+void SamplerRun::add_runtime_frames(Sample& sample, std::vector<std::uintptr_t>& frames) const {
   const Runtime& runtime = options_.runtime;
   const std::size_t depth =
       runtime.add_frames(runtime.data, sample.tid, frames.data(), frames.size());
@@ -22,47 +23,66 @@ void Run::add_runtime_frames(Sample& sample, std::vector<std::uintptr_t>& frames
   sample.runtime_depth = std::min(depth, frames.size());
 }
 
-void Run::deliver(const Sample& sample) const noexcept {
-  if (options_.on_sample != nullptr) {
-    options_.on_sample(options_.on_sample_data, sample);
-  } else if (!ring_->push(sample)) {
-    ++counters_->dropped;
-    counters_->dropped_nanoseconds += sample.weight.count();
-    return;
-  }
-  ++counters_->samples;
+void SamplerRun::hand_to_user(const Sample& sample) const {
+  options_.on_sample(options_.on_sample_data, sample);
+  ++results_->counters.samples;
 }
 
-void Run::on_signal(const siginfo_t& info, ucontext_t& context) noexcept {
-  if (options_.source == SampleSource::handshake) {
-    channel_.answer(context);
-    return;
+void SamplerRun::store(const Sample& sample) const noexcept {
+  Counters& counters = results_->counters;
+  if (ring_->push(sample)) {
+    ++counters.samples;
+  } else {
+    ++counters.dropped;
+    counters.dropped_nanoseconds += sample.weight.count();
   }
-  ThreadSlot* const slot = threads_->slot_for(info);
-  if (slot == nullptr || hooks_.defer_signal(info, context)) return;
-  const pid_t tid = slot->tid;
+}
+
+bool SamplerRun::on_signal(Visit& visit, const siginfo_t& info, ucontext_t& context) {
+  if (options_.source == SampleSource::handshake) return channel_.answer(visit, context);
+  ThreadSlot* const slot = threads_.slot_for(info);
+  if (slot == nullptr || hooks_.defer_signal(info, context)) return false;
 
   // Signals merge, overrun and skip the kernel's time. The thread's clock does not.
   const bool is_wall = options_.source == SampleSource::wall_clock;
-  const nanoseconds time = read_clock(is_wall ? CLOCK_MONOTONIC : CLOCK_THREAD_CPUTIME_ID);
-  const nanoseconds weight = time - slot->sampled_until.load();
-  const bool is_needless_backup =
-      info.si_code == SI_TIMER && slot->descriptor >= 0 && weight < 2 * options_.period;
-  if (is_needless_backup || tid == 0) return;
+  const nanoseconds clock = read_clock(is_wall ? CLOCK_MONOTONIC : CLOCK_THREAD_CPUTIME_ID);
+  const bool is_needless_backup = info.si_code == SI_TIMER && slot->descriptor >= 0 &&
+                                  clock - slot->sampled_until.load() < 2 * options_.period;
+  if (is_needless_backup) return false;
+  // An alternate stack seldom has a guard page, so an overflow would corrupt the host.
+  if (visit.stack_left() < hooks_.sample_stack) {
+    ++results_->counters.short_of_stack;
+  } else {
+    sample_this_thread(visit, *slot, context, clock);
+  }
+  return false;
+}
 
-  Sample sample = native_sample(tid, context, slot->pcs);
-  sample.weight = weight;
+void SamplerRun::sample_this_thread(Visit& visit, ThreadSlot& slot, const ucontext_t& context,
+                                    nanoseconds clock) {
+  const pid_t tid = slot.tid;
+  if (tid == 0) return;
+  // If a callback is left by a jump, the last sample's frames are gone.
+  slot.last_sample.depth = 0;
+  Sample sample = native_sample(tid, context, slot.pcs);
+  sample.weight = clock - slot.sampled_until.load();
   const Runtime& runtime = options_.runtime;
   if (runtime.add_frames != nullptr || runtime.is_busy != nullptr) {
     sample.in_collector = collector_is_busy(runtime, context);
   }
   if (runtime.add_frames != nullptr && !sample.in_collector) {
-    const InterruptedMask stoppable(context, options_.signal);
-    add_runtime_frames(sample, slot->runtime_frames);
+    Visit::without_cancellation([&] {
+      visit.with_signals_let_in(options_.signal,
+                                [&] { add_runtime_frames(sample, slot.runtime_frames); });
+    });
   }
-  deliver(sample);
-  slot->last_sample = sample;
-  slot->sampled_until.store(time, std::memory_order_release);
+  if (options_.on_sample == nullptr) {
+    store(sample);
+  } else {
+    Visit::without_cancellation([&] { hand_to_user(sample); });
+  }
+  slot.last_sample = sample;
+  slot.sampled_until.store(clock, std::memory_order_release);
 
   // The trace may have ended in a library that the tables lack.
   Refresh allowed = Refresh::allowed;
@@ -73,45 +93,59 @@ void Run::on_signal(const siginfo_t& info, ucontext_t& context) noexcept {
 }
 
 // on_sample is promised the thread's own handler, so it gets no remainders.
-void Run::settle_removed_threads() noexcept {
-  threads_->settle_removed([&](const Sample& remainder) {
-    if (options_.on_sample == nullptr) deliver(remainder);
+void SamplerRun::settle_removed_threads() noexcept {
+  threads_.settle_removed([&](const Sample& remainder) {
+    if (options_.on_sample == nullptr) store(remainder);
   });
 }
 
-// The thread's CPU time since its last sample, if it is still covered.
-std::optional<nanoseconds> Run::take_weight(pid_t tid, bool only_look) {
-  const auto lock = lock_library();
-  ThreadSlot* const slot = threads_->slot_of(tid);
-  const nanoseconds time = read_clock(cpu_clock_of(tid));
-  if (slot == nullptr || time < slot->sampled_until.load()) return std::nullopt;
-  return time - (only_look ? slot->sampled_until.load() : slot->sampled_until.exchange(time));
+// The thread's CPU time since its last sample. Not positive if it is no longer covered.
+nanoseconds SamplerRun::pending_weight(pid_t tid) const {
+  const ThreadSlot* const slot = threads_.slot_of(tid);
+  return slot != nullptr ? read_clock(cpu_clock_of(tid)) - slot->sampled_until.load()
+                         : nanoseconds(0);
 }
 
-std::error_code Run::sample_threads() {
+nanoseconds SamplerRun::take_weight(pid_t tid) {
+  const auto lock = lock_state();
+  const nanoseconds weight = pending_weight(tid);
+  if (weight.count() > 0) {
+    std::atomic<nanoseconds>& until = threads_.slot_of(tid)->sampled_until;
+    until = until.load() + weight;
+  }
+  return weight;
+}
+
+std::error_code SamplerRun::sample_threads() {
   if (options_.source != SampleSource::handshake) return make_error(Error::bad_source);
-  const std::lock_guard only_profiler(one_profiler_);
-  auto lock = lock_library();
-  const std::vector<pid_t> tids = threads_->tids();
+  if (!check_signal() || profilers_turn_.is_mine()) return {};
+  const std::lock_guard only_profiler(profilers_turn_);
+  std::vector<pid_t> due;
+  auto lock = lock_state();
+  for (const pid_t tid : threads_.tids()) {
+    if (tid != own_tid() && pending_weight(tid) >= options_.period) due.push_back(tid);
+  }
   lock.unlock();
   std::vector<void*> pcs(options_.max_depth);
   std::vector<std::uintptr_t> frames(options_.max_depth);
 
-  for (const pid_t tid : tids) {
-    if (tid == os::thread_id() || take_weight(tid, true) < options_.period) continue;
-    Sample sample{tid, {}, pcs.data(), 0, Stop::end_of_chain, nullptr, 0, true};
+  for (const pid_t tid : due) {
+    Sample sample{};
     const auto read = [&](const ucontext_t& context) {
       sample = native_sample(tid, context, pcs);
       if (options_.runtime.add_frames != nullptr) add_runtime_frames(sample, frames);
     };
-    // After any other outcome, the time goes to the thread's next sample.
-    const Pause pause =
-        channel_.pause(tid, Channel::Reading::managed_memory, Callback<ucontext_t>(&read));
-    if (pause != Pause::held && pause != Pause::declined) continue;
-    if (const auto weight = take_weight(tid, false)) {
-      sample.weight = *weight;
-      deliver(sample);
+    const auto [pause, pc] = channel_.pause(tid, Channel::Reading::managed_memory, read);
+    // A thread in the collector cannot wait for a walk, so its trace is the one frame.
+    if (pause == Pause::declined) {
+      pcs[0] = pc;
+      sample = {tid, {}, pcs.data(), 1, Stop::end_of_chain, nullptr, 0, true, steady_now()};
+    } else if (pause != Pause::held) {
+      continue;  // The time goes to the thread's next sample.
     }
+    sample.weight = take_weight(tid);
+    if (sample.weight.count() <= 0) continue;
+    options_.on_sample == nullptr ? store(sample) : hand_to_user(sample);
   }
   return {};
 }

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "lib/out_of_memory.h"
+#include "lib/errors.h"
 #include "lib/unwind_tables/eh_frame.h"
 #include "lib/unwind_tables/loaded_module.h"
 
@@ -29,31 +29,38 @@ bool TableStore::survey(const dl_phdr_info& info, Survey& survey) const {
 
   ParsedEhFrame parsed = parse_eh_frame(loaded.eh_frame());
   const std::string path = loaded.path();
-  survey.report.added.push_back(
-      {path, parsed.functions, parsed.unsupported, parsed.damaged, parsed.packed.bytes()});
+  survey.on_added(
+      {path.c_str(), parsed.functions, parsed.unsupported, parsed.damaged, parsed.packed.bytes()});
+  ++survey.added;
   survey.modules.push_back(
       std::make_shared<Module>(Module{loaded.extent(), loaded.load_bias(), std::move(identity),
                                       path, loaded.build_id(), std::move(parsed.packed)}));
   return true;
 }
 
-RefreshReport TableStore::refresh() {
-  Survey found;
+std::error_code TableStore::refresh(Callback<void(const AddedModule&)> on_added,
+                                    std::size_t* removed) {
+  Survey found{on_added};
+  std::error_code error;
   // Nothing may be thrown through the loader, which holds its lock.
   auto visit = [&](const dl_phdr_info& info) {
     bool go_on = false;
-    found.report.error = catch_out_of_memory([&] { go_on = survey(info, found); });
+    error = attempt([&] {
+      go_on = survey(info, found);
+      return std::error_code();
+    });
     return go_on ? 0 : 1;
   };
   dl_iterate_phdr([](dl_phdr_info* info, std::size_t,
                      void* visitor) { return (*static_cast<decltype(visit)*>(visitor))(*info); },
                   &visit);
-  if (found.report.error) return {found.report.error, {}, 0};
+  if (error) return error;
 
   if (found.changes != changes_) {
-    const std::size_t kept = found.modules.size() - found.report.added.size();
-    found.report.removed = latest_ != nullptr ? latest_->modules.size() - kept : 0;
-    if (!found.report.added.empty() || found.report.removed != 0) {
+    const std::size_t kept = found.modules.size() - found.added;
+    const std::size_t gone = latest_ != nullptr ? latest_->modules.size() - kept : 0;
+    if (removed != nullptr) *removed = gone;
+    if (found.added != 0 || gone != 0) {
       publish(std::move(found.modules));
     } else {
       cache.clear();  // A module may have come and gone unseen, and left its pcs here.
@@ -61,7 +68,7 @@ RefreshReport TableStore::refresh() {
     changes_ = found.changes;
   }
   free_unpinned();
-  return std::move(found.report);
+  return {};
 }
 
 void TableStore::publish(Modules modules) {

@@ -24,7 +24,7 @@ class TableStore : public TableSet {
  public:
   TableStore() : TableSet() {}
 
-  RefreshReport refresh();
+  std::error_code refresh(Callback<void(const AddedModule&)> on_added, std::size_t* removed);
 
   // Leaves it as new, but for tables that a walk still has pinned.
   void clear() noexcept;
@@ -52,9 +52,10 @@ class TableStore : public TableSet {
   using Changes = std::pair<unsigned long long, unsigned long long>;
 
   struct Survey {
-    std::optional<Changes> changes;
-    Modules modules;
-    RefreshReport report;
+    Callback<void(const AddedModule&)> on_added;
+    std::optional<Changes> changes{};
+    Modules modules{};
+    std::size_t added = 0;
   };
 
   // False if nothing has changed.

@@ -227,6 +227,38 @@ static void test_sampler(void) {
   sigwalk_sampler_destroy(sampler);
 }
 
+static int64_t monotonic_ns(void) {
+  struct timespec time;
+  clock_gettime(CLOCK_MONOTONIC, &time);
+  return time.tv_sec * 1000000000 + time.tv_nsec;
+}
+
+static void note_time(void* time, const sigwalk_sample* sample) {
+  *(int64_t*)time = sample->time_ns;
+}
+
+static void take_signal(int signal) { (void)signal; }
+
+static void test_sampler_beside_its_host(void) {
+  CHECK(strcmp(sigwalk_version(), SIGWALK_VERSION_STRING) == 0);
+  sigwalk_sampler* sampler = sigwalk_sampler_create();
+  sigwalk_sampler_options options = {.size = sizeof options, .handler_stack = 3};
+  CHECK(sigwalk_sampler_start(sampler, &options) == EINVAL);
+  options.handler_stack = SIGWALK_STACK_INTERRUPTED;
+  const int64_t start = monotonic_ns();
+  CHECK(sigwalk_sampler_start(sampler, &options) == 0);
+  struct sigaction action;
+  CHECK(sigaction(SIGURG, NULL, &action) == 0 && (action.sa_flags & SA_ONSTACK) == 0);
+  int64_t time = 0;
+  while (sigwalk_sampler_drain(sampler, note_time, &time) == 0) continue;
+  CHECK(start <= time && time <= monotonic_ns());
+
+  signal(SIGURG, take_signal);
+  sigwalk_sampler_stats stats = {.size = sizeof stats};
+  while (stats.signal_lost == 0) CHECK(sigwalk_sampler_get_stats(sampler, &stats) == 0);
+  sigwalk_sampler_destroy(sampler);
+}
+
 static int count_threads(void) {
   struct stat tasks;
   CHECK(stat("/proc/self/task", &tasks) == 0);
@@ -287,8 +319,12 @@ static void test_recipes(void) {
 
   load_tables();
   handshake = sigwalk_handshake_create();
-  const sigwalk_handshake_options options = {sizeof options, SIGUSR2,     true,
-                                             30000000000,    30000000000, &runtime};
+  const sigwalk_handshake_options options = {.size = sizeof options,
+                                             .signal = SIGUSR2,
+                                             .own_handler = true,
+                                             .answer_timeout_ns = 30000000000,
+                                             .pause_timeout_ns = 30000000000,
+                                             .runtime = &runtime};
   pthread_t thread;
   CHECK(sigwalk_handshake_start(handshake, &options) == 0 &&
         pthread_create(&thread, NULL, work, NULL) == 0);
@@ -307,9 +343,9 @@ static void test_recipes(void) {
 }
 
 int main(void) {
-  void (*const tests[])(void) = {test_unwinding, test_memory,  test_first_walk_is_small,
-                                 test_bad_input, test_sampler, test_late_watcher,
-                                 test_recipes};
+  void (*const tests[])(void) = {
+      test_unwinding,    test_memory,  test_first_walk_is_small,    test_bad_input, test_sampler,
+      test_late_watcher, test_recipes, test_sampler_beside_its_host};
   const int count = sizeof tests / sizeof tests[0];
   int failed = 0;
   for (int i = 0; i < count; ++i) {

@@ -3,7 +3,7 @@
 # The shared library has a soname, and exports the public API and nothing else.
 set -euo pipefail
 
-readelf -d "$1" | grep -F 'Library soname: [libsigwalk.so.0]'
+readelf -d "$1" | grep -F 'Library soname: [libsigwalk.so.1]'
 exported=$(nm -DC --defined-only --format=just-symbols "$1")
 diff <(grep -oP '\bsigwalk_\w+(?=\()' include/sigwalk/c_api.h | LC_ALL=C sort -u) \
   <(grep -vE '^sigwalk::(UnwindTables|Sampler|Handshake)::' <<<"$exported" | LC_ALL=C sort)

@@ -6,7 +6,8 @@ if(NOT CMAKE_CXX_FLAGS MATCHES -fsanitize AND NOT CMAKE_CXX_COMPILER_ID STREQUAL
   set(unless_asked EXCLUDE_FROM_ALL)  # clang-tidy still needs the compile commands.
 endif()
 
-add_executable(collector_protocols ${unless_asked} deferral.cc handshake.cc)
+add_executable(collector_protocols ${unless_asked} deferral.cc handshake.cc predicates.cc)
+compile_as_one_unit(collector_protocols)
 set(programs collector_protocols)
 if(NOT CMAKE_CXX_FLAGS MATCHES -fsanitize)
   add_executable(collector_recipes ${unless_asked} recipes.cc)

@@ -3,6 +3,7 @@
 
 #include <atomic>
 #include <chrono>
+#include <csetjmp>
 #include <map>
 #include <optional>
 #include <stdexcept>
@@ -203,6 +204,131 @@ SCENARIO(a_collector_can_stop_a_paused_thread) {
   CHECK_THAT(pause_and_identify(Target()), ==, Pause::held);
   may_resume = true;
   CHECK_THAT(pause_and_identify(target), ==, Pause::held);
+}
+
+SCENARIO(stop_does_not_wait_for_a_paused_thread_that_is_held_up) {
+  skip_if_handlers_are_wrapped();
+  static std::atomic<bool> is_held_up{false};
+  static std::atomic<bool> may_resume{false};
+  install(SIGUSR1, [](int, siginfo_t*, void*) {
+    is_held_up = true;
+    wait_for(may_resume);
+  });
+  const Target target;
+  {
+    Handshake brief;
+    CHECK(!brief.start(patient()));
+    brief.pause(target.tid(), [&](const ucontext_t&) {
+      CHECK(pthread_kill(target.handle(), SIGUSR1) == 0);
+      wait_for(is_held_up);
+    });
+  }
+  may_resume = true;
+  target.wait_for_a_step();
+}
+
+// More often than there are Answers, each of which such a jump might use up.
+SCENARIO(a_paused_thread_that_jumps_away_has_left) {
+  skip_if_handlers_are_wrapped();
+  static sigjmp_buf landing;
+  install(
+      SIGUSR1, [](int, siginfo_t*, void*) { siglongjmp(landing, 1); }, SA_NODEFER);
+  for (const int restores_mask : {1, 0}) {
+    CHECK(!handshake.start(patient()));
+    const Target target([&](Target& self) {
+      sigsetjmp(landing, restores_mask);
+      self.idle();
+    });
+    const auto make_it_jump = [&](const ucontext_t&) {
+      CHECK(pthread_kill(target.handle(), SIGUSR1) == 0);
+      target.wait_for_a_step();
+    };
+    for (int jump = 0; jump < 100; ++jump) {
+      CHECK_THAT(handshake.pause(target.tid(), make_it_jump), ==, Pause::left);
+    }
+    CHECK_THAT(pause_and_identify(target), ==, Pause::held);
+    handshake.stop();
+  }
+}
+
+// Calls `end` while a thread that is blocked in read() is paused, and waits for its destructors.
+Pause end_a_paused_thread(void (*end)(pthread_t thread, const std::atomic<bool>& has_unwound)) {
+  skip_if_sanitized("the sanitizer cannot follow unwinding out of a handler");
+  static std::atomic<bool> has_unwound{false};
+  const Target target([](Target& self) {
+    struct Witness {
+      ~Witness() { has_unwound = true; }
+    } const witness;
+    int ends[2];
+    char byte = 0;
+    CHECK(pipe(ends) == 0);
+    self.ready();
+    CHECK(read(ends[0], &byte, 1) == 1);
+  });
+  usleep(10'000);  // To let it block.
+  const Pause pause =
+      handshake.pause(target.tid(), [&](const ucontext_t&) { end(target.handle(), has_unwound); });
+  wait_for(has_unwound);
+  handshake.stop();
+  return pause;
+}
+
+void cancel_and_linger(pthread_t thread, const std::atomic<bool>& has_unwound) {
+  CHECK(pthread_cancel(thread) == 0);
+  usleep(10'000);
+  CHECK(!has_unwound);
+}
+
+SCENARIO(cancellation_waits_for_the_pause_to_end) {
+  CHECK(!handshake.start(patient()));
+  CHECK_THAT(end_a_paused_thread(cancel_and_linger), ==, Pause::held);
+}
+
+SCENARIO(cancellation_waits_in_ones_own_handler_too) {
+  start_with_own_handler();
+  CHECK_THAT(end_a_paused_thread(cancel_and_linger), ==, Pause::held);
+}
+
+SCENARIO(a_paused_thread_may_exit_from_a_handler) {
+  install(SIGUSR1, [](int, siginfo_t*, void*) { pthread_exit(nullptr); });
+  CHECK(!handshake.start(patient()));
+  const auto make_it_exit = [](pthread_t thread, const std::atomic<bool>& has_unwound) {
+    CHECK(pthread_kill(thread, SIGUSR1) == 0);
+    wait_for(has_unwound);
+  };
+  CHECK_THAT(end_a_paused_thread(make_it_exit), ==, Pause::left);
+}
+
+SCENARIO(no_request_is_sent_while_the_host_has_the_signal) {
+  HandshakeOptions options = patient();
+  options.signal = SIGPROF;  // Fatal by default.
+  CHECK(!handshake.start(options));
+  const Target target;
+  struct sigaction ours {};
+  CHECK(sigaction(SIGPROF, nullptr, &ours) == 0);
+  signal(SIGPROF, SIG_DFL);
+  CHECK_THAT(pause_in_vain(target.tid()), ==, Pause::no_answer);
+  static std::atomic<int> received{0};
+  signal(SIGPROF, [](int) { ++received; });
+  for (int i = 0; i < 3; ++i) CHECK_THAT(pause_in_vain(target.tid()), ==, Pause::no_answer);
+  CHECK_THAT(received.load(), ==, 1);  // To learn that it passes none on.
+  CHECK(sigaction(SIGPROF, &ours, nullptr) == 0);
+  CHECK_THAT(pause_and_identify(target), ==, Pause::held);
+}
+
+SCENARIO(a_thread_without_a_trace_has_a_null_first_pc) {
+  HandshakeOptions options;
+  options.answer_timeout = milliseconds(1);
+  CHECK(!handshake.start(options));
+  const Target deaf([](Target& self) {
+    set_blocked(SIGURG, true);
+    self.idle();
+  });
+  bool was_seen = false;
+  CHECK(!handshake.trace_all_threads(UnwindTables(), [&](const ThreadTrace& trace) {
+    was_seen |= trace.tid == deaf.tid() && trace.depth == 0 && trace.pcs[0] == nullptr;
+  }));
+  CHECK(was_seen);
 }
 
 SCENARIO(readers_take_turns) {

@@ -182,6 +182,7 @@ void run_threads(Callback mutate, const std::function<void(pid_t)>& profile = nu
   std::atomic<bool> is_done{false};
   const Target mutator([&](Target& self) {
     collector->run_attached([&] {
+      use_alternate_stack(map(kStackSize));  // As for a crash handler. libgc is not told of it.
       self.ready();
       mutate();
     });
@@ -292,6 +293,23 @@ void with_own_handshake_handler() {
                 if (pause == Pause::declined) ++collector_samples;
               });
   CHECK_THAT(samples(), ==, requests);
+}
+
+// With no Runtime the handler runs on the alternate stack, where libgc must not find the thread.
+SCENARIO_ONCE(libgc_may_collect_while_a_thread_is_paused_on_its_alternate_stack) {
+  LibgcCollector libgc;
+  adopt(libgc, Recipe::naive);
+  Handshake handshake;
+  HandshakeOptions options;
+  options.pause_timeout = std::chrono::milliseconds(20);
+  CHECK(!handshake.start(options));
+  static std::atomic<int> collections{0};
+  const auto collect = [](const ucontext_t&) {
+    collector->collect();
+    ++collections;
+  };
+  run_threads([] { mutate_until([] { return collections >= 5; }); },
+              [&](pid_t tid) { handshake.pause(tid, collect); });
 }
 
 template <class SomeCollector>

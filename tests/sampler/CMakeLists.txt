@@ -9,7 +9,7 @@ endif()
 add_library(sampler_plugin MODULE plugin.cc)
 target_compile_options(sampler_plugin PRIVATE -fno-sanitize=all -fomit-frame-pointer)
 
-add_executable(sampler_scenarios host.cc samples.cc watcher.cc)
+add_executable(sampler_scenarios host.cc leaving.cc samples.cc stacks.cc surroundings.cc watcher.cc)
 compile_as_one_unit(sampler_scenarios)
 target_compile_options(sampler_scenarios PRIVATE -O1)
 target_link_libraries(sampler_scenarios test_support sigwalk::sigwalk)

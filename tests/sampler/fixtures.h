@@ -5,6 +5,7 @@
 #define SIGWALK_TESTS_SAMPLER_FIXTURES_H_
 
 #include <dirent.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 #include <chrono>
@@ -94,6 +95,19 @@ inline int count_entries(const char* path) {
   while (const dirent* const entry = readdir(directory)) count += entry->d_name[0] != '.';
   closedir(directory);
   return count;
+}
+
+inline void set_limit(int resource, rlim_t value) {
+  rlimit limit{};
+  getrlimit(resource, &limit);
+  limit.rlim_cur = value;
+  CHECK(setrlimit(resource, &limit) == 0);
+}
+
+inline sighandler_t handler_of(int signal) {
+  struct sigaction action {};
+  sigaction(signal, nullptr, &action);
+  return action.sa_handler;
 }
 
 inline void mask_signal(int how, int signal) {

@@ -3,7 +3,6 @@
 #include <fcntl.h>
 #include <malloc.h>
 #include <poll.h>
-#include <sys/resource.h>
 #include <sys/wait.h>
 
 #include <atomic>
@@ -13,6 +12,7 @@
 #include <vector>
 
 #include "tests/sampler/fixtures.h"
+#include "tests/support/places.h"
 
 namespace sigwalk::test {
 namespace {
@@ -30,22 +30,9 @@ int count_timers() {
   return count;
 }
 
-void set_limit(int resource, rlim_t value) {
-  rlimit limit{};
-  getrlimit(resource, &limit);
-  limit.rlim_cur = value;
-  CHECK(setrlimit(resource, &limit) == 0);
-}
-
 void leave_pending(int signal) {
   mask_signal(SIG_BLOCK, signal);
   for (sigset_t pending{}; sigismember(&pending, signal) == 0; sigpending(&pending)) spin_briefly();
-}
-
-sighandler_t handler_of(int signal) {
-  struct sigaction action {};
-  sigaction(signal, nullptr, &action);
-  return action.sa_handler;
 }
 
 SCENARIO_ONCE(no_sleep_is_interrupted) {
@@ -171,8 +158,8 @@ SCENARIO_ONCE(a_child_made_without_fork_handlers_starts_afresh) {
   burn_for_samples(inherited, 3);
   for (Sampler* const sampler : {&inherited, &unused}) {
     // _Fork may copy a lock that the watcher holds, and such a child proves nothing.
-    int status = SIGALRM;
-    for (int attempt = 0; attempt < 4 && status == SIGALRM; ++attempt) {
+    int status = -1;
+    for (int attempt = 0; attempt < 4 && status != 0; ++attempt) {
       const pid_t child = _Fork();
       if (child == 0) {
         alarm(3);
@@ -187,6 +174,43 @@ SCENARIO_ONCE(a_child_made_without_fork_handlers_starts_afresh) {
 #else
   skip("this libc has no _Fork");
 #endif
+}
+
+// The host's handler was registered first, so it prepares for the fork after ours.
+SCENARIO_ONCE(a_fork_handler_may_wait_for_a_thread_that_calls_us) {
+  skip_if_sanitized("the sanitizer's own locks do not survive fork with threads");
+  static Sampler sampler;
+  pthread_atfork([] { std::thread([] { CHECK(!sampler.add_this_thread()); }).join(); }, nullptr,
+                 [] {
+                   check_fresh_start(sampler);
+                   CHECK(!sampler.start({}));
+                 });
+  CHECK(!sampler.start(options_for(SampleSource::perf)));
+  CHECK_THAT(status_of_child([] { burn_for_samples(sampler, 3); }), ==, 0);
+}
+
+SCENARIO_ONCE(a_signal_handler_may_fork_anywhere_in_a_call) {
+  skip_if_sanitized("a sanitizer's own code cannot be interrupted");
+  Sampler sampler;
+  CHECK(!sampler.start_unwatched(options_for(SampleSource::cpu_timer)));
+  burn_for_samples(sampler, 1);
+  bool is_child = false;
+  int forks = 0;
+  const auto fork_here = [&] {
+    if (is_child) return;
+    const pid_t child = fork();
+    is_child = child == 0;
+    int status = 0;
+    CHECK(is_child || (waitpid(child, &status, 0) == child && status == 0));
+    ++forks;
+  };
+  single_step([&] { static_cast<void>(sampler.stats()); }, fork_here);
+  if (is_child) {
+    alarm(20);
+    CHECK(sampler.stats().samples == 0 && handler_of(SIGURG) == SIG_DFL);
+    pass();
+  }
+  CHECK_THAT(forks, >, 50);
 }
 
 SCENARIO_ONCE(stray_signals_are_not_counted) {
@@ -254,6 +278,7 @@ SCENARIO_ONCE(bad_options_name_their_fault) {
   check_refused(&SamplerOptions::max_depth, 0U, "max_depth");
   check_refused(&SamplerOptions::max_depth, 65536U, "max_depth");
   check_refused(&SamplerOptions::buffer_bytes, 8U, "buffer_bytes");
+  check_refused(&SamplerOptions::handler_stack, static_cast<HandlerStack>(3), "handler_stack");
   check_refused(&SamplerOptions::source, static_cast<SampleSource>(9), "source");
 }
 

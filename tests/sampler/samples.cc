@@ -1,5 +1,6 @@
 // Which threads are sampled, by what, and what comes out.
 
+#include <dlfcn.h>
 #include <fcntl.h>
 #include <linux/perf_event.h>
 #include <sys/mman.h>
@@ -138,7 +139,9 @@ SCENARIO_ONCE(a_timer_stands_in_for_refused_perf) {
   SamplerOptions options = options_for(SampleSource::perf);
   options.event = {PERF_TYPE_HARDWARE, PERF_COUNT_HW_CPU_CYCLES, 1'000'000};
   CHECK(sampler.start(options) == std::errc::permission_denied);  // Nothing stands in for cycles.
-  CHECK(!sampler.start(options_for(SampleSource::perf)));
+  options.event = {};
+  options.perf_under_seccomp = true;
+  CHECK(!sampler.start(options));
   CHECK(sampler.source() == SampleSource::cpu_timer);
   burn_for_samples(sampler, 3);
   CHECK_THAT(sampler.stats().threads_on_timer, ==, sampler.stats().threads);
@@ -260,6 +263,50 @@ SCENARIO_ONCE(on_sample_runs_on_the_thread_in_place_of_the_buffer) {
   CHECK(drain_by_thread(sampler).empty());
 }
 
+SCENARIO_ONCE(each_sample_has_the_time_at_which_it_was_taken) {
+  using Clock = std::chrono::steady_clock;
+  for (const SampleSource source :
+       {SampleSource::perf, SampleSource::cpu_timer, SampleSource::wall_clock}) {
+    Sampler sampler;
+    CHECK(!sampler.start(options_for(source)));
+    // With the signal blocked, each sample falls between two readings of the clock.
+    mask_signal(SIG_BLOCK, SIGURG);
+    drain_by_thread(sampler);
+    for (std::size_t samples = 0; samples < 3;) {
+      burn(milliseconds(2));
+      const Clock::time_point before = Clock::now();
+      mask_signal(SIG_UNBLOCK, SIGURG);
+      burn(microseconds(10));
+      mask_signal(SIG_BLOCK, SIGURG);
+      const Clock::time_point after = Clock::now();
+      samples += sampler.drain(
+          [&](const Sample& sample) { CHECK(before <= sample.time && sample.time <= after); });
+    }
+    mask_signal(SIG_UNBLOCK, SIGURG);
+  }
+}
+
+SCENARIO_ONCE(a_thread_that_declines_a_handshake_gives_its_pc) {
+  SamplerOptions options = options_for(SampleSource::handshake);
+  options.runtime.is_busy = [](void*) { return true; };
+  Sampler sampler;
+  CHECK(!sampler.start(options));
+  const auto start = std::chrono::steady_clock::now();
+  std::atomic<bool> is_done{false};  // Carries only its own value.
+  std::thread profiler([&] {
+    sleep_until([&] { return !sampler.sample_threads() && sampler.stats().samples >= 3; });
+    is_done = true;
+  });
+  while (!is_done) spin_briefly();
+  profiler.join();
+  const auto check = [&](const Sample& sample) {
+    CHECK(sample.in_collector && sample.depth == 1 && sample.time >= start);
+    Dl_info module{};
+    CHECK(dladdr(sample.pcs[0], &module) != 0);
+  };
+  CHECK_THAT(sampler.drain(check), >=, 3);
+}
+
 SCENARIO_ONCE(every_stop_waits_for_on_sample) {
   static std::atomic<bool> has_entered{false};  // Both carry only their own values.
   static std::atomic<bool> has_left{false};
@@ -267,7 +314,7 @@ SCENARIO_ONCE(every_stop_waits_for_on_sample) {
   options.all_threads = false;
   options.on_sample = [](void*, const Sample&) {
     if (has_entered.exchange(true)) return;
-    burn(milliseconds(50));
+    std::this_thread::sleep_for(milliseconds(2500));  // Longer than anyone's idea of a deadline.
     has_left = true;
   };
   Sampler sampler;

@@ -32,26 +32,20 @@ std::atomic<Sampler*> running_sampler{nullptr};
 // A child of vfork shares the Sampler, and would end it by using it. Set before running_sampler.
 pid_t sampled_process = 0;
 
-// `wanted` is a request that is still to be met. One thread stores it and then tries fork_lock;
-// a forking thread unlocks and then loads it. A fence in each makes one see the other.
-// Handlers do not use it.
+// `wanted` is a request that is still to be met. A thread stores it and then loads
+// running_sampler; start_sampling() stores that and then loads this. A fence in each makes one
+// see the other. Handlers do not use it.
 enum class Watcher { needless, wanted, started };
 std::atomic<Watcher> watcher{Watcher::needless};
 
 [[gnu::tls_model("initial-exec")]] thread_local bool is_inside_watch = false;
 
-// Held for writing across fork. Other libraries' fork handlers may wait for a new
-// thread, so that must not then be waiting for the Sampler, which fork has locked.
-pthread_rwlock_t fork_lock{};
-
 template <class Use>
 void with_sampler(Use use) {
-  if (!is_sampling() || pthread_rwlock_tryrdlock(&fork_lock) != 0) return;
   const int saved_errno = errno;
   Sampler* const sampler = running_sampler.load(std::memory_order_acquire);
   if (sampler != nullptr && sampled_process == getpid()) use(*sampler);
   errno = saved_errno;
-  pthread_rwlock_unlock(&fork_lock);
 }
 
 Mailbox* attach_mailbox() {
@@ -98,25 +92,12 @@ void start_sampling() {
     mailbox->samplers_started.fetch_add(1, std::memory_order_relaxed);
     sampled_process = getpid();
     running_sampler.store(sampler, std::memory_order_release);
-    if (sampler->stats().threads > 1 || !can_watcher_wait()) watcher = Watcher::wanted;
+    std::atomic_thread_fence(std::memory_order_seq_cst);
+    if (watcher == Watcher::wanted || sampler->stats().threads > 1 || !can_watcher_wait()) {
+      start_watcher();
+    }
   }
   errno = saved_errno;
-}
-
-void start_watcher_if_wanted() {
-  std::atomic_thread_fence(std::memory_order_seq_cst);
-  if (watcher == Watcher::wanted) start_watcher();
-}
-
-void after_fork_in_parent() {
-  pthread_rwlock_unlock(&fork_lock);
-  start_watcher_if_wanted();
-}
-
-void after_fork_in_child() {
-  start_sampling();
-  pthread_rwlock_init(&fork_lock, nullptr);
-  start_watcher_if_wanted();
 }
 
 [[gnu::constructor]] void start_agent() {
@@ -130,10 +111,8 @@ void after_fork_in_child() {
     remember_program();
     remember_libraries();
     start_sampling();
-    // After start(), so as to run after the library's own handlers.
-    pthread_atfork([] { pthread_rwlock_wrlock(&fork_lock); }, after_fork_in_parent,
-                   after_fork_in_child);
-    start_watcher_if_wanted();
+    // The library leaves a child's Sampler stopped. To start it again is up to its user.
+    pthread_atfork(nullptr, nullptr, start_sampling);
   }
   errno = saved_errno;
 }

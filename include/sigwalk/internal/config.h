@@ -34,8 +34,13 @@
 // are hidden: internal ones by pragma, public ones by this attribute.
 #define SIGWALK_INTERNAL_HIDDEN [[gnu::visibility("hidden")]]
 
-// What the compiled library exports. All else in it is hidden.
-#define SIGWALK_INTERNAL_EXPORT [[gnu::visibility("default")]]
+// What the compiled library exports. All else in it is hidden. The tag puts the soname's number
+// into each name, so that headers and a library of different sonames do not link.
+#define SIGWALK_INTERNAL_EXPORT [[gnu::visibility("default"), gnu::abi_tag("sigwalk_abi_1")]]
+
+// For a function that tells the library how long one of the caller's structs is. If it were not
+// inlined, the linker might swap it for that of an object which was built with other headers.
+#define SIGWALK_INTERNAL_SIZED [[gnu::visibility("hidden"), gnu::always_inline]]
 
 // Exported variables are merged by the dynamic linker. The namespace's name
 // carries the version of their layout: change one, and change the other.

@@ -9,8 +9,10 @@
 #include <cstddef>
 
 #include "sigwalk/collector.h"
+#include "sigwalk/internal/callback.h"
 #include "sigwalk/internal/config.h"
 #include "sigwalk/unwind_tables.h"
+#include "sigwalk/version.h"
 
 namespace sigwalk::internal {
 
@@ -21,41 +23,32 @@ struct ModuleHooks {
   Trace (*unwind_here)(const UnwindTables& tables, void** pcs, std::size_t capacity) noexcept;
   bool (*defer_signal)(const siginfo_t& info, ucontext_t& context) noexcept;
   bool (*is_deferring)() noexcept;
+  std::size_t sample_stack;  // The bytes that a walk by `unwind` needs, with the calls to reach it.
 };
 
 inline namespace SIGWALK_INTERNAL_TLS_KIND {
 
-SIGWALK_INTERNAL_HIDDEN inline ModuleHooks module_hooks() noexcept {
-  return {[](const UnwindTables* tables, const ucontext_t& context, void** pcs,
-             std::size_t capacity, Foreign foreign) noexcept {
-            return tables != nullptr
-                       ? sigwalk::unwind(*tables, context, pcs, capacity, {0, foreign})
-                       : sigwalk::unwind(context, pcs, capacity, {0, foreign});
-          },
-          [](const UnwindTables& tables, void** pcs, std::size_t capacity) noexcept {
-            return sigwalk::unwind(tables, pcs, capacity);
-          },
-          sigwalk::defer_signal, []() noexcept { return deferrals->find() != nullptr; }};
+SIGWALK_INTERNAL_SIZED inline ModuleHooks module_hooks() noexcept {
+  SIGWALK_INTERNAL_REQUIRE_ABI();
+  // SMALL holds only where functions are inlined.
+#ifdef __NO_INLINE__
+  constexpr std::size_t kSampleStack = 12 << 10;
+#else
+  constexpr std::size_t kSampleStack = 3 << 10;
+#endif
+  return {
+      [](const UnwindTables* tables, const ucontext_t& context, void** pcs, std::size_t capacity,
+         Foreign foreign) noexcept {
+        return tables != nullptr ? sigwalk::unwind(*tables, context, pcs, capacity, {0, foreign})
+                                 : sigwalk::unwind(context, pcs, capacity, {0, foreign});
+      },
+      [](const UnwindTables& tables, void** pcs, std::size_t capacity) noexcept {
+        return sigwalk::unwind(tables, pcs, capacity);
+      },
+      sigwalk::defer_signal, []() noexcept { return deferrals->find() != nullptr; }, kSampleStack};
 }
 
 }  // namespace SIGWALK_INTERNAL_TLS_KIND
-
-// A reference to a callable, to hand to the compiled library.
-template <class Argument>
-class Callback {
- public:
-  template <class Function>
-  explicit Callback(const Function* function) noexcept
-      : function_(function), call_([](const void* erased, const Argument& argument) {
-          (*static_cast<const Function*>(erased))(argument);
-        }) {}
-
-  void operator()(const Argument& argument) const { call_(function_, argument); }
-
- private:
-  const void* function_;
-  void (*call_)(const void*, const Argument&);
-};
 
 }  // namespace sigwalk::internal
 

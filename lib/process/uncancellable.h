@@ -1,13 +1,12 @@
-#ifndef SIGWALK_LIB_UNCANCELLABLE_H_
-#define SIGWALK_LIB_UNCANCELLABLE_H_
+#ifndef SIGWALK_LIB_PROCESS_UNCANCELLABLE_H_
+#define SIGWALK_LIB_PROCESS_UNCANCELLABLE_H_
 
 #include <pthread.h>
 
-#pragma GCC visibility push(hidden)
 namespace sigwalk::internal {
 
-// Holds back pthread_cancel. It acts by unwinding from calls such as close(), and
-// in a noexcept function that would end the process.
+// Holds back pthread_cancel, outside handlers. It acts by unwinding from calls such as close(),
+// and in a noexcept function that would end the process.
 class Uncancellable {
  public:
   Uncancellable() noexcept { pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &before_); }
@@ -20,6 +19,5 @@ class Uncancellable {
 };
 
 }  // namespace sigwalk::internal
-#pragma GCC visibility pop
 
-#endif  // SIGWALK_LIB_UNCANCELLABLE_H_
+#endif  // SIGWALK_LIB_PROCESS_UNCANCELLABLE_H_

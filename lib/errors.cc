@@ -1,4 +1,4 @@
-#include "lib/signals/errors.h"
+#include "lib/errors.h"
 
 #include <string>
 
@@ -32,6 +32,8 @@ Meaning meaning_of(Error error) {
       return {kInvalid, "buffer_bytes must be from 4 KiB to 1 TiB"};
     case Error::bad_source:
       return {kInvalid, "that source of samples cannot do this"};
+    case Error::bad_stack:
+      return {kInvalid, "handler_stack is none of the three"};
   }
   return {kInvalid, "unknown error"};
 }

@@ -1,7 +1,5 @@
-// File descriptors that stay out of the host's way.
-
-#ifndef SIGWALK_LIB_SIGNALS_DESCRIPTORS_H_
-#define SIGWALK_LIB_SIGNALS_DESCRIPTORS_H_
+#ifndef SIGWALK_LIB_OS_DESCRIPTORS_H_
+#define SIGWALK_LIB_OS_DESCRIPTORS_H_
 
 #include <fcntl.h>
 #include <sys/resource.h>
@@ -10,11 +8,10 @@
 #include <algorithm>
 #include <cerrno>
 
-#pragma GCC visibility push(hidden)
 namespace sigwalk::internal {
 
-// Renumbers `descriptor`, clear of the low numbers that programs name outright.
-// Rather than use the top quarter of the limit, it closes it and returns -1.
+// Programs name low descriptors outright, so this gives `descriptor` a high number. The top
+// quarter of the limit is left to the host: rather than use it, this closes it and returns -1.
 inline int move_out_of_the_way(int descriptor) {
   if (descriptor < 0) return -1;
   rlimit limit{};
@@ -29,6 +26,5 @@ inline int move_out_of_the_way(int descriptor) {
 }
 
 }  // namespace sigwalk::internal
-#pragma GCC visibility pop
 
-#endif  // SIGWALK_LIB_SIGNALS_DESCRIPTORS_H_
+#endif  // SIGWALK_LIB_OS_DESCRIPTORS_H_

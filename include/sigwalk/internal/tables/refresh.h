@@ -1,0 +1,49 @@
+// How UnwindTables::refresh() calls the compiled library. Only plain values cross, so the two may
+// be built with different settings of the standard library, such as _GLIBCXX_USE_CXX11_ABI.
+
+#ifndef SIGWALK_INTERNAL_TABLES_REFRESH_H_
+#define SIGWALK_INTERNAL_TABLES_REFRESH_H_
+
+#include <cstddef>
+#include <system_error>
+
+#include "sigwalk/internal/callback.h"
+#include "sigwalk/internal/config.h"
+#include "sigwalk/internal/tables/table_set.h"
+
+namespace sigwalk {
+
+class UnwindTables;
+
+namespace internal {
+
+struct TablesAccess;
+
+struct AddedModule {
+  const char* path;
+  std::size_t functions;
+  std::size_t unsupported;
+  std::size_t damaged;
+  std::size_t table_bytes;
+};
+
+// The library writes the tables, and walks that are compiled from these headers read them. This
+// type puts their layout into the function's name, so that the two link only if they agree. It
+// also puts in std::error_code, whose name differs between libstdc++ and libc++.
+template <class ErrorCode, std::size_t... Sizes>
+struct TableLayout {};
+using SharedLayout =
+    TableLayout<std::error_code, sizeof(TableSet), sizeof(Snapshot), sizeof(ModuleTable),
+                sizeof(Row), sizeof(Rule), sizeof(AddedModule)>;
+
+// `on_added` runs under the loader's lock, before anything changes. If it throws std::bad_alloc,
+// the tables stay as they were.
+SIGWALK_INTERNAL_EXPORT std::error_code refresh_tables(UnwindTables& tables,
+                                                       Callback<void(const AddedModule&)> on_added,
+                                                       std::size_t* removed = nullptr,
+                                                       SharedLayout layout = {}) noexcept;
+
+}  // namespace internal
+}  // namespace sigwalk
+
+#endif  // SIGWALK_INTERNAL_TABLES_REFRESH_H_

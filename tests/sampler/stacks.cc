@@ -1,0 +1,101 @@
+// Which stack the handler runs on, and how much of it the handler takes.
+
+#include <algorithm>
+#include <atomic>
+#include <cstring>
+
+#include <sigwalk/handshake.h>
+
+#include "tests/sampler/fixtures.h"
+#include "tests/support/places.h"
+
+namespace sigwalk::test {
+namespace {
+
+constexpr char kUnused = 0x5a;
+
+Region painted(std::size_t size) {
+  const Region region = map(size);
+  std::memset(region.low, kUnused, region.size);
+  return region;
+}
+
+std::size_t bytes_used_of(Region stack) {
+  const char* const deepest =
+      std::find_if(stack.low, stack.high(), [](char c) { return c != kUnused; });
+  return static_cast<std::size_t>(stack.high() - deepest);
+}
+
+// It depends on the processor's registers.
+std::size_t kernels_frame_size() {
+  skip_if_sanitized("sanitizers enlarge frames");
+  const Region stack = painted(64 << 10);
+  use_alternate_stack(stack);
+  struct sigaction empty {};
+  empty.sa_handler = [](int) {};
+  empty.sa_flags = SA_ONSTACK;
+  CHECK(sigaction(SIGUSR1, &empty, nullptr) == 0 && raise(SIGUSR1) == 0);
+  return bytes_used_of(stack);
+}
+
+bool is_sampled_on_alternate_stack(SamplerOptions options) {
+  const Region stack = painted(256 << 10);
+  use_alternate_stack(stack);
+  Sampler sampler;
+  CHECK(!sampler.start(options));
+  burn_for_samples(sampler, 1);
+  return bytes_used_of(stack) != 0;
+}
+
+SCENARIO_ONCE(the_alternate_stack_is_used_unless_there_is_a_runtime) {
+  SamplerOptions options = options_for(SampleSource::perf);
+  CHECK(is_sampled_on_alternate_stack(options));
+  options.handler_stack = HandlerStack::interrupted;
+  CHECK(!is_sampled_on_alternate_stack(options));
+
+  options.runtime.is_busy = [](void*) { return false; };
+  options.handler_stack = HandlerStack::automatic;
+  CHECK(!is_sampled_on_alternate_stack(options));
+  options.handler_stack = HandlerStack::alternate;
+  CHECK(is_sampled_on_alternate_stack(options));
+}
+
+SCENARIO_ONCE(a_shared_signal_keeps_off_the_alternate_stack_if_either_asks) {
+  HandshakeOptions options;
+  options.handler_stack = HandlerStack::interrupted;
+  Handshake handshake;
+  CHECK(!handshake.start(options));
+  CHECK(!is_sampled_on_alternate_stack(options_for(SampleSource::perf)));
+}
+
+SCENARIO_ONCE(a_sample_takes_three_kibibytes_beyond_the_kernels_frame) {
+  const std::size_t kernels = kernels_frame_size();
+  const Region stack = painted(64 << 10);
+  use_alternate_stack(stack);
+  for (const SampleSource source : kCpuSources) {
+    Sampler sampler;
+    CHECK(!sampler.start(options_for(source)));
+    burn_for_samples(sampler, 3);
+    on_fiber(map(kStackSize), [&] { burn_for_samples(sampler, 3); });
+  }
+  CHECK_THAT(bytes_used_of(stack), >, kernels);
+  CHECK_THAT(bytes_used_of(stack) - kernels, <=, 3 << 10);
+}
+
+SCENARIO_ONCE(no_alternate_stack_is_overrun) {
+  const std::size_t kernels = kernels_frame_size();
+  Sampler sampler;
+  CHECK(!sampler.start(options_for(SampleSource::perf, microseconds(100))));
+  const auto signals = [&] { return sampler.stats().samples + sampler.stats().short_of_stack; };
+  for (std::size_t size = kernels + 1024; size <= kernels + 4096; size += 128) {
+    const Region memory = painted(64 << 10);
+    use_alternate_stack({memory.high() - size, size});
+    for (const std::uint64_t goal = signals() + 2; signals() < goal;) spin_briefly();
+    CHECK_THAT(bytes_used_of(memory), <=, size);
+  }
+  CHECK(sampler.stats().short_of_stack > 0);
+  burn_for_samples(sampler, 1);
+}
+
+}  // namespace
+}  // namespace sigwalk::test
