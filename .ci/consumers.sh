@@ -21,10 +21,10 @@ cmake_minimum_required(VERSION 3.16)
 project(consumer CXX)
 $1
 add_executable(main main.cc)
-target_link_libraries(main sigwalk::sigwalk)
+target_link_libraries(main \${library})
 END
-  cmake -S . -B build -G Ninja "${@:2}" >/dev/null
-  cmake --build build --target main >/dev/null
+  cmake -S . -B build -G Ninja -Dlibrary=sigwalk::sigwalk "${@:2}" >/dev/null
+  cmake --build build >/dev/null
   build/main
 }
 
@@ -55,6 +55,7 @@ install_from() {
   ./c_profiler
   "$prefix/bin/sigwalk" record -o profile.folded -- sh -c 'head -c 8000000 /dev/urandom | gzip >/dev/null'
   grep -q gzip profile.folded
+  [[ $("$prefix/bin/sigwalk" --version) == "sigwalk $(pkg-config --modversion "$prefix/lib/pkgconfig/sigwalk.pc")" ]]
 }
 
 git -C "$checkout" archive --prefix=sigwalk/ -o "$work/sigwalk.tar.gz" HEAD
@@ -64,10 +65,39 @@ install_from "$work/sigwalk" tarball
 start find_package
 with_cmake 'find_package(sigwalk 0.1 REQUIRED)' -DCMAKE_PREFIX_PATH="$prefix"
 
+start released-programs
+"$checkout/.ci/released-programs.sh" "$prefix"
+
+# lib64 is no folder that Debian's CMake would choose by itself.
+start header-only
+cmake -S "$checkout" -B sigwalk -DSIGWALK_HEADER_ONLY=ON -DCMAKE_INSTALL_LIBDIR=lib64 >/dev/null
+cmake --install sigwalk --prefix prefix >/dev/null
+read -ra flags < <(pkg-config --cflags --libs prefix/lib64/pkgconfig/sigwalk.pc)
+c++ -std=c++17 -fsyntax-only main.cc "${flags[@]}"
+with_cmake 'find_package(sigwalk REQUIRED)' -Dsigwalk_DIR="$PWD/prefix/lib64/cmake/sigwalk" -Dlibrary=sigwalk::core
+
+# It exports a target of its own, and is built as wheels are: for glibc 2.17, whose loader runs it.
 start FetchContent
+toolchain=${XDG_CACHE_HOME:-$HOME/.cache}/sigwalk-glibc-2.17
+[[ -d $toolchain ]] || micromamba create -q -y -p "$toolchain" -c conda-forge sysroot_linux-64=2.17 gxx_impl_linux-64=10.4
+libraries=$toolchain/x86_64-conda-linux-gnu/sysroot/lib64
+cp "$checkout/tests/abi/client.cc" .
 with_cmake "include(FetchContent)
 FetchContent_Declare(sigwalk GIT_REPOSITORY file://$checkout GIT_TAG $(git -C "$checkout" rev-parse HEAD))
-FetchContent_MakeAvailable(sigwalk)"
+FetchContent_MakeAvailable(sigwalk)
+add_executable(client client.cc)
+target_link_libraries(client sigwalk::sigwalk)
+add_library(exported INTERFACE)
+target_link_libraries(exported INTERFACE sigwalk::sigwalk)
+install(TARGETS exported EXPORT consumer)
+install(EXPORT consumer DESTINATION share)" \
+  -DCMAKE_UNITY_BUILD=ON -DCMAKE_UNITY_BUILD_BATCH_SIZE=0 -DCMAKE_INSTALL_LIBDIR=lib64 \
+  -DCMAKE_CXX_COMPILER="$toolchain/bin/x86_64-conda-linux-gnu-g++" -DCMAKE_CXX_FLAGS='-Wall -Werror' \
+  -DCMAKE_SHARED_LINKER_FLAGS=-Wl,--no-undefined \
+  -DCMAKE_EXE_LINKER_FLAGS="-static-libstdc++ -static-libgcc -Wl,-rpath,$libraries,-I,$libraries/ld-2.17.so"
+build/client
+cmake --install build --prefix prefix >/dev/null
+[[ -e prefix/lib64/libsigwalk.so.1 && ! -e prefix/lib ]]
 
 start workspace
 echo "local_repository(name = 'sigwalk', path = '$checkout')" >WORKSPACE

@@ -13,7 +13,7 @@ namespace sigwalk::internal {
 // The first `size` bytes of `given`, and the defaults for the fields after them.
 template <class Struct>
 Struct widened(const Struct& given, std::size_t size) {
-  Struct whole;
+  Struct whole{};  // The braces avoid a constructor that an older header may have supplied.
   std::memcpy(static_cast<void*>(&whole), &given, std::min(size, sizeof whole));
   return whole;
 }

@@ -13,15 +13,17 @@ target_link_libraries(sigwalk_agent PRIVATE sigwalk::sigwalk)
 target_compile_options(sigwalk_agent PRIVATE -O2 -foptimize-sibling-calls) # For its tail calls.
 target_link_options(sigwalk_agent PRIVATE -static-libstdc++ -static-libgcc
   LINKER:-z,now,--gc-sections "LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/agent/exports.lds")
-set_target_properties(sigwalk_agent PROPERTIES LIBRARY_OUTPUT_DIRECTORY lib/sigwalk)
+file(RELATIVE_PATH libdir_from_bindir ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
+set_target_properties(sigwalk_agent PROPERTIES LIBRARY_OUTPUT_DIRECTORY bin/${libdir_from_bindir}/sigwalk)
 
 file(GLOB sources CONFIGURE_DEPENDS record/*.cc)
 add_executable(sigwalk_tool main.cc ${sources})
 target_link_libraries(sigwalk_tool PRIVATE sigwalk::core dw elf z)
+target_compile_definitions(sigwalk_tool PRIVATE SIGWALK_LIBDIR_FROM_BINDIR="${libdir_from_bindir}")
 set_target_properties(sigwalk_tool PROPERTIES OUTPUT_NAME sigwalk RUNTIME_OUTPUT_DIRECTORY bin)
 # Optimising CLI11 takes long and gains nothing.
 set_source_files_properties(main.cc PROPERTIES COMPILE_OPTIONS -O0)
 add_dependencies(sigwalk_tool sigwalk_agent)
 
-install(TARGETS sigwalk_tool DESTINATION bin)
-install(TARGETS sigwalk_agent DESTINATION lib/sigwalk)
+install(TARGETS sigwalk_tool)
+install(TARGETS sigwalk_agent DESTINATION ${CMAKE_INSTALL_LIBDIR}/sigwalk)

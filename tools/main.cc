@@ -6,6 +6,7 @@
 #include <cstdio>
 #include <exception>
 
+#include "sigwalk/version.h"
 #include "tools/record/failure.h"
 #include "tools/record/record.h"
 
@@ -14,6 +15,7 @@ namespace {
 
 int run(int argc, char** argv) {
   CLI::App app("Profiles programs with the sigwalk library.", "sigwalk");
+  app.set_version_flag("--version", "sigwalk " SIGWALK_VERSION_STRING);
   app.require_subcommand(1);
   RecordOptions options;
   CLI::App& command = *app.add_subcommand("record", "Sample a command and its children");

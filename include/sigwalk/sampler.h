@@ -141,7 +141,7 @@ class Sampler {
 
   [[nodiscard]] SIGWALK_INTERNAL_SIZED SamplerStats stats() const noexcept {
     SIGWALK_INTERNAL_REQUIRE_ABI();
-    SamplerStats stats;
+    SamplerStats stats{};
     read_stats(stats, sizeof stats);
     return stats;
   }

@@ -69,7 +69,7 @@ int sigwalk_handshake_start(sigwalk_handshake* handshake,
   using Given = sigwalk_handshake_options;
   using std::chrono::nanoseconds;
   if (handshake == nullptr || lacks_size(options)) return EINVAL;
-  sigwalk::HandshakeOptions chosen;
+  sigwalk::HandshakeOptions chosen{};
   chosen.signal = field_or(options, &Given::signal, chosen.signal);
   chosen.install_handler = !field_or(options, &Given::own_handler);
   chosen.answer_timeout =

@@ -31,7 +31,7 @@ void hand_over(sigwalk_sample_consumer consume, void* data, const sigwalk::Sampl
 
 sigwalk::SamplerOptions options_from_c(const sigwalk_sampler_options* options) {
   using Given = sigwalk_sampler_options;
-  sigwalk::SamplerOptions chosen;
+  sigwalk::SamplerOptions chosen{};
   chosen.period =
       std::chrono::nanoseconds(field_or(options, &Given::period_ns, chosen.period.count()));
   chosen.source = static_cast<SampleSource>(field_or(options, &Given::source));

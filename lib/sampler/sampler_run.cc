@@ -6,7 +6,7 @@ namespace sigwalk::internal {
 namespace {
 
 HandshakeOptions handshake_options(const SamplerOptions& sampler) {
-  HandshakeOptions options;
+  HandshakeOptions options{};
   options.signal = sampler.signal;
   options.runtime = sampler.runtime;
   options.handler_stack = sampler.handler_stack;

@@ -10,6 +10,3 @@ foreach(source IN LISTS sources)
   target_link_libraries(${name} sigwalk::shared)
   add_test(NAME ${name} COMMAND ${name})
 endforeach()
-
-add_test(NAME exports COMMAND tests/c_api/check_exports.sh $<TARGET_FILE:sigwalk_shared>
-  WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})

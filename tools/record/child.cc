@@ -7,6 +7,7 @@
 
 #include <climits>
 #include <cstdlib>
+#include <filesystem>
 
 #include "tools/mailbox.h"
 #include "tools/record/failure.h"
@@ -20,9 +21,9 @@ std::string find_agent() {
   if (readlink("/proc/self/exe", executable, sizeof executable - 1) < 0) {
     throw system_failure("cannot read /proc/self/exe");
   }
-  std::string path = executable;
-  path.erase(path.rfind('/'));
-  path = path.substr(0, path.rfind('/')) + "/lib/sigwalk/libsigwalk_agent.so";
+  const std::filesystem::path libdir =
+      std::filesystem::path(executable).parent_path() / SIGWALK_LIBDIR_FROM_BINDIR;
+  std::string path = libdir.lexically_normal() / "sigwalk/libsigwalk_agent.so";
   if (access(path.c_str(), R_OK) != 0) throw system_failure("cannot read " + path);
   if (path.find_first_of(" :$") == std::string::npos) return path;
 

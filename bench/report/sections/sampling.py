@@ -76,3 +76,10 @@ def tables(results: Results) -> Iterator[Table]:
                   *(100 * figure(results, f"short_lives/{name}/{how}/{life}", "accounted")
                     for how in ("found", "added"))]
                  for name, life in product(OURS, (3, 20))], label_columns=2)
+
+    yield Table("Sampling: the watcher", "Its CPU time, in percent of a core.",
+                ["Source", "Sleeping threads", "Idle", "One computes", "Threads come and go"],
+                [[name, str(threads),
+                  *(100 * figure(results, f"watcher/{name}/{threads}/{load}", "share")
+                    for load in ("idle", "computing", "churning"))]
+                 for name, threads in product(OURS, (0, 200, 2000))], label_columns=2)

@@ -13,9 +13,11 @@
 #ifdef __clang__
 #define SIGWALK_INTERNAL_UNSANITIZED \
   __attribute__((no_sanitize("address", "hwaddress", "memory", "thread", "undefined")))
-#else
+#elif __GNUC__ >= 11
 #define SIGWALK_INTERNAL_UNSANITIZED \
   __attribute__((no_sanitize("address", "hwaddress", "thread", "undefined")))
+#else
+#define SIGWALK_INTERNAL_UNSANITIZED __attribute__((no_sanitize("address", "thread", "undefined")))
 #endif
 
 #pragma GCC visibility push(hidden)
