@@ -64,7 +64,7 @@ class SamplerRun final : public Run {
 
   void watch();
   bool refresh();
-  void wait_and_refresh();
+  void wait_and_refresh(nanoseconds deadline);
   std::error_code look_for_threads(CoveredThreads::Since since);
 
   const SamplerOptions options_;

@@ -1,5 +1,6 @@
 // Linux tells no one of a new thread, library or signal handler, so a run has a thread that polls.
 
+#include <algorithm>
 #include <utility>
 
 #include "lib/errors.h"
@@ -8,29 +9,43 @@
 namespace sigwalk::internal {
 namespace {
 
-constexpr nanoseconds kWatchPeriod = std::chrono::milliseconds(10);
-
 // Of all runs. Guarded by the state lock.
 std::size_t watchers = 0;
 
-// Listing the threads and reading their clocks takes a microsecond or two for each, so the more
-// there are, the longer the watcher waits between listings. Their number is cheap to read, and
-// misses only a birth that comes together with an exit.
-class ListingPace {
+// How often the watcher works. Waking costs it up to 100 microseconds, and listing the threads up
+// to 4 for each, so it does both less often while the host is idle or has many threads. Their
+// number is cheap to read, and hides only a birth that comes in one round with an exit.
+class Pace {
  public:
-  bool is_due(std::size_t threads, std::uint64_t samples) {
-    using std::chrono::microseconds;
-    const microseconds wait_per_thread(threads != threads_ ? 20 : samples != samples_ ? 100 : 800);
+  [[nodiscard]] nanoseconds round() const {
+    const bool is_idle = now() - stirred_at_ > std::chrono::milliseconds(200);
+    return std::chrono::milliseconds(is_idle ? 40 : 10);
+  }
+
+  bool is_listing_due(std::size_t threads, std::uint64_t samples) {
     const nanoseconds time = now();
-    if (time - listed_at_ < wait_per_thread * threads) return false;
+    if (std::exchange(samples_, samples) != samples) stir(time, kBusyWait);
+    if (std::exchange(threads_, threads) != threads) stir(time, kChurningWait);
+    if (time - listed_at_ < wait_ * threads) return false;
     listed_at_ = time;
-    threads_ = threads;
-    samples_ = samples;
+    wait_ = kIdleWait;
     return true;
   }
 
  private:
+  // Between two listings, for each thread.
+  static constexpr nanoseconds kChurningWait = std::chrono::microseconds(20);
+  static constexpr nanoseconds kBusyWait = std::chrono::microseconds(100);
+  static constexpr nanoseconds kIdleWait = std::chrono::microseconds(1500);
+
+  void stir(nanoseconds time, nanoseconds wait) {
+    stirred_at_ = time;
+    wait_ = std::min(wait_, wait);
+  }
+
+  nanoseconds stirred_at_ = now();
   nanoseconds listed_at_{0};
+  nanoseconds wait_{0};
   std::size_t threads_ = 0;
   std::uint64_t samples_ = 0;
 };
@@ -75,8 +90,7 @@ bool SamplerRun::refresh() {
   return options_.use_tables && !refresh_tables(*tables_, on_added) && has_added;
 }
 
-void SamplerRun::wait_and_refresh() {
-  const nanoseconds deadline = now() + kWatchPeriod;
+void SamplerRun::wait_and_refresh(nanoseconds deadline) {
   while (watcher_bell_.wait_until(
       deadline, [&] { return is_silent_ || early_refresh_ == Refresh::wanted; })) {
     if (is_silent_) return;
@@ -98,15 +112,15 @@ bool SamplerRun::check_signal() {
 }
 
 void SamplerRun::watch() {
-  constexpr unsigned kRoundsPerExitCheck = 16;
-  ListingPace pace;
+  constexpr unsigned kRoundsPerExitCheck = 4;
+  Pace pace;
   auto lock = lock_state();
   ++watchers;
   attempt([&] { return remove_this_thread(); });
   bool takes_signal = true;
   for (unsigned round = 1;; ++round) {
     lock.unlock();
-    wait_and_refresh();
+    wait_and_refresh(now() + pace.round());
     // The host's own signals should go to the host's own threads.
     if (!is_silent_ && check_signal() != takes_signal) {
       takes_signal = !takes_signal;
@@ -115,7 +129,7 @@ void SamplerRun::watch() {
     lock.lock();
     if (is_silent_) break;
     const std::size_t count = thread_list_.count();
-    if (pace.is_due(count, results_->counters.samples + results_->counters.dropped)) {
+    if (pace.is_listing_due(count, results_->counters.samples + results_->counters.dropped)) {
       attempt([&] { return look_for_threads(CoveredThreads::Since::birth); });
       settle_removed_threads();
       threads_.read_clocks();
