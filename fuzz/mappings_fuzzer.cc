@@ -42,7 +42,7 @@ class PageSet {
   }
 
   // The end of the run of members at `address`; `address` itself if there is none.
-  [[nodiscard]] Address run_end(Address address) const {
+  [[nodiscard]] Address streak_end(Address address) const {
     while (contains(address)) address = page_floor(address) + kPageSize;
     return address;
   }
@@ -120,7 +120,7 @@ class MappingsScenario {
   }
 
   void protect(Range pages) {
-    if (mapped_.run_end(pages.low) < pages.high) return;
+    if (mapped_.streak_end(pages.low) < pages.high) return;
     note_revocation(pages);
     set_protection(pages, PROT_NONE);
   }
@@ -148,7 +148,7 @@ class MappingsScenario {
   void add_stack(Range pages) {
     Address usable = pages.low;
     while (usable < pages.high && !readable_.contains(usable)) usable += kPageSize;
-    if (readable_.run_end(usable) < pages.high) return;
+    if (readable_.streak_end(usable) < pages.high) return;
     remove_stacks(pages);
     stacks_.push_back({pages, {pointer_to(pages.low), pages.high - pages.low}});
   }
@@ -169,7 +169,7 @@ class MappingsScenario {
   void check_read() {
     const Address from = kArena.low + choices_.below(kPages * kPageSize);
     std::vector<char> copy(1 + choices_.below(20 * kPageSize), 1);
-    const std::size_t prefix = lesser(readable_.run_end(from) - from, copy.size());
+    const std::size_t prefix = lesser(readable_.streak_end(from) - from, copy.size());
     verdict_.require(safe_read(pointer_to(from), copy.data(), copy.size()) == prefix &&
                          std::memcmp(copy.data(), pointer_to(from), prefix) == 0,
                      "safe_read() copies the readable prefix");

@@ -7,8 +7,8 @@
 #include "lib/errors.h"
 #include "lib/handshake/channel.h"
 #include "lib/os/proc.h"
+#include "lib/process/cancellation.h"
 #include "lib/process/life_cycle.h"
-#include "lib/process/uncancellable.h"
 
 namespace sigwalk {
 namespace internal {
@@ -105,7 +105,8 @@ bool Handshake::answer(const ucontext_t& context) noexcept {
   if (cycle == nullptr) return false;
   const std::uint64_t mask = change_mask(SIG_BLOCK, ~kFaultSignals);
   const bool has_served = answer_with_signals_blocked(*cycle, context);
-  change_mask(SIG_SETMASK, mask);
+  // A cancellation that came during the pause must land in the interrupted code, not in ours.
+  change_mask(SIG_SETMASK, mask | (has_served ? pending_cancel_signal() : 0));
   return has_served;
 }
 

@@ -3,7 +3,7 @@
 #include <utility>
 
 #include "lib/errors.h"
-#include "lib/process/uncancellable.h"
+#include "lib/process/cancellation.h"
 
 namespace sigwalk::internal {
 namespace {
@@ -32,6 +32,7 @@ LifeCycle* LifeCycle::take_unused() {
 }
 
 std::error_code LifeCycle::start(Handle& handle, const std::shared_ptr<Run>& run) {
+  prepare_without_cancellation();
   auto lock = lock_state();
   if (handle == nullptr) handle = take_unused();
   LifeCycle& cycle = *of(handle);

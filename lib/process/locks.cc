@@ -5,8 +5,8 @@
 
 #include <utility>
 
+#include "lib/process/cancellation.h"
 #include "lib/process/life_cycle.h"
-#include "lib/process/uncancellable.h"
 
 namespace sigwalk::internal {
 namespace {

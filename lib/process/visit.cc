@@ -1,19 +1,18 @@
 #include "lib/process/visit.h"
 
-#include <pthread.h>
-
 #include <cerrno>
 #include <chrono>
 #include <thread>
 #include <utility>
 
+#include "lib/process/cancellation.h"
 #include "lib/process/finally.h"
 
 namespace sigwalk::internal {
 namespace {
 
 // For pthread_cancel and setuid. sigfillset leaves them out.
-constexpr std::uint64_t kLibcSignals = signal_bit(32) | signal_bit(33);
+constexpr std::uint64_t kLibcSignals = signal_bit(kCancelSignal) | signal_bit(33);
 
 // Unwinding that starts in a handler can begin at any instruction here, and the C++ runtime
 // allows that only in a function that has no destructors to run.
@@ -81,22 +80,6 @@ void Visit::make(Gate& gate, const ucontext_t& context, Callback<void(Visit&)> w
 
 void Visit::step_out() noexcept {
   if (entry_ != nullptr) clear_if_mine(*std::exchange(entry_, nullptr));
-}
-
-// In a thread of the deferred type, a cancellation point of glibc before 2.41 waits for any
-// cancellation signal that is on its way, and the handler has that blocked. Hence the type.
-void Visit::without_cancellation(Callback<void()> work) {
-  int state = 0;
-  int type = 0;
-  pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &state);
-  pthread_setcanceltype(PTHREAD_CANCEL_ASYNCHRONOUS, &type);
-  // This acts on a cancellation only if the interrupted code could be cancelled where it was.
-  const auto restore = [&] {
-    pthread_setcanceltype(type, nullptr);
-    pthread_setcancelstate(state, nullptr);
-  };
-  const Finally finally(restore);
-  work();
 }
 
 void Visit::with_signals_let_in(int our_signal, Callback<void()> work) {

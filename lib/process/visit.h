@@ -52,10 +52,6 @@ class Visit {
   // Afterwards the run may be freed, though the handler goes on.
   void step_out() noexcept;
 
-  // Runs the user's code, which may call write() or another cancellation point. The thread may
-  // have been interrupted inside malloc, so a pending cancellation must not act there.
-  static void without_cancellation(Callback<void()> work);
-
   // Runs `work` with all signals let in that the interrupted code let in, but ours and libc's.
   // A handler that waits, or that may hit a barrier, has to let a collector stop it.
   void with_signals_let_in(int our_signal, Callback<void()> work);

@@ -4,7 +4,7 @@
 
 #include "lib/abi.h"
 #include "lib/errors.h"
-#include "lib/process/uncancellable.h"
+#include "lib/process/cancellation.h"
 #include "lib/sampler/sampler_run.h"
 
 namespace sigwalk {

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "lib/errors.h"
+#include "lib/process/cancellation.h"
 #include "lib/sampler/sampler_run.h"
 
 namespace sigwalk::internal {
@@ -71,7 +72,7 @@ void SamplerRun::sample_this_thread(Visit& visit, ThreadSlot& slot, const uconte
     sample.in_collector = collector_is_busy(runtime, context);
   }
   if (runtime.add_frames != nullptr && !sample.in_collector) {
-    Visit::without_cancellation([&] {
+    without_cancellation([&] {
       visit.with_signals_let_in(options_.signal,
                                 [&] { add_runtime_frames(sample, slot.runtime_frames); });
     });
@@ -79,7 +80,7 @@ void SamplerRun::sample_this_thread(Visit& visit, ThreadSlot& slot, const uconte
   if (options_.on_sample == nullptr) {
     store(sample);
   } else {
-    Visit::without_cancellation([&] { hand_to_user(sample); });
+    without_cancellation([&] { hand_to_user(sample); });
   }
   slot.last_sample = sample;
   slot.sampled_until.store(clock, std::memory_order_release);

@@ -55,7 +55,7 @@ class Machine {
         state_(common.initial),
         pc_(function.low) {}
 
-  bool run() {
+  bool execute() {
     while (!reader_.at_end()) execute(reader_.byte());
     move_to(function_.high);
     return reader_.ok();
@@ -217,7 +217,7 @@ class Machine {
 bool run_initial_instructions(Range instructions, CommonInfo& common) {
   std::vector<RuleFrom> none;
   Machine machine(instructions, common, {}, none);
-  const bool ok = machine.run();
+  const bool ok = machine.execute();
   common.initial = machine.state();
   return ok;
 }
@@ -225,7 +225,7 @@ bool run_initial_instructions(Range instructions, CommonInfo& common) {
 bool run_instructions(Range instructions, const CommonInfo& common, Range function,
                       std::vector<RuleFrom>& rules) {
   rules.clear();
-  return Machine(instructions, common, function, rules).run();
+  return Machine(instructions, common, function, rules).execute();
 }
 
 }  // namespace sigwalk::internal

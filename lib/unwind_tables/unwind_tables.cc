@@ -3,8 +3,8 @@
 #include <utility>
 
 #include "lib/errors.h"
+#include "lib/process/cancellation.h"
 #include "lib/process/locks.h"
-#include "lib/process/uncancellable.h"
 #include "lib/unwind_tables/table_store.h"
 
 namespace sigwalk {

@@ -62,6 +62,38 @@ SCENARIO_ONCE(threads_may_be_cancelled_at_any_moment) {
   }
 }
 
+SCENARIO_ONCE(a_blocked_thread_may_be_cancelled_during_a_callback) {
+  skip_if_sanitized(kUnwindsHandler);
+  enum class Stage { starting, blocked, in_callback, cancelled, returned };
+  static std::atomic<Stage> stage{Stage::starting};
+  SamplerOptions options = for_added_threads(SampleSource::wall_clock);
+  options.period = milliseconds(1);
+  options.on_sample = [](void*, const Sample&) {
+    if (stage != Stage::blocked) return;
+    stage = Stage::in_callback;
+    sleep_until([] { return stage == Stage::cancelled; });
+    pthread_testcancel();
+    stage = Stage::returned;
+  };
+  Sampler sampler;
+  int ends[2];
+  CHECK(pipe(ends) == 0 && !sampler.start(options));
+  const auto block = [&] {
+    const UnwindingWitness witness;
+    char byte = 0;
+    CHECK(!sampler.add_this_thread() && read(ends[0], &byte, 1) == 1);
+  };
+  {
+    const Thread thread(block);
+    sleep_until([&] { return sampler.stats().samples >= 5; });
+    stage = Stage::blocked;
+    sleep_until([] { return stage == Stage::in_callback; });
+    CHECK(pthread_cancel(thread.handle()) == 0);
+    stage = Stage::cancelled;
+  }
+  CHECK(has_unwound && stage == Stage::returned);
+}
+
 SCENARIO_ONCE(a_pending_cancellation_does_not_act_in_a_callback) {
   skip_if_sanitized(kUnwindsHandler);
   static std::atomic<int> calls{0};

@@ -1,4 +1,4 @@
-// The main thread's stack: the unbroken readable run down from AT_RANDOM. No
+// The main thread's stack: the streak of readable pages down from AT_RANDOM. No
 // one records its lower end, so follow_main_stack() finds as much as walks need.
 
 #ifndef SIGWALK_INTERNAL_MEMORY_MAIN_STACK_H_

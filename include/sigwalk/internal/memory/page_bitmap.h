@@ -38,7 +38,7 @@ class PageBitmap {
 
   [[gnu::noinline, gnu::cold]] void clear() noexcept {
     for (Word& word : words_) word.store(0, std::memory_order_release);
-    run_.store(0, std::memory_order_release);
+    streak_.store(0, std::memory_order_release);
   }
 
   // The end of the known pages from the one at `address` up; that page's start
@@ -54,27 +54,27 @@ class PageBitmap {
     return end;
   }
 
-  // Keeps the known pages at the start of `range` as one word, for run_end().
-  void keep_run(Range range) noexcept {
+  // Keeps the known pages at the start of `range` as one word, for streak_end().
+  void keep_streak(Range range) noexcept {
     const Address low = page_floor(range.low);
-    const auto run = [&] {
-      const Address size = lesser(page_ceil(range.high) - low, kMaxRunSize);
+    const auto streak = [&] {
+      const Address size = lesser(page_ceil(range.high) - low, kMaxStreakSize);
       const Address end = lesser(known_end(low, size), low + size);
       return end | (end - low) / kPageSize;
     };
-    if (run_.load(std::memory_order_relaxed) == run()) return;
-    // Marked as in learn(). This mark reads as a run of no pages.
+    if (streak_.load(std::memory_order_relaxed) == streak()) return;
+    // Marked as in learn(). This mark reads as a streak of no pages.
     std::uint64_t mark = frame_address() * kPageSize;
-    run_.exchange(mark);
-    run_.compare_exchange_strong(mark, run());
+    streak_.exchange(mark);
+    streak_.compare_exchange_strong(mark, streak());
   }
 
-  // The end of the kept run, or 0 if `address` is not in it.
-  [[nodiscard, gnu::always_inline]] Address run_end(Address address) const noexcept {
-    const std::uint64_t run = run_.load(std::memory_order_relaxed);
-    const Address end = page_floor(run);
+  // The end of the kept streak, or 0 if `address` is not in it.
+  [[nodiscard, gnu::always_inline]] Address streak_end(Address address) const noexcept {
+    const std::uint64_t streak = streak_.load(std::memory_order_relaxed);
+    const Address end = page_floor(streak);
     const Address pages_above = arch::before_branch((end - 1 - address) / kPageSize);
-    return SIGWALK_INTERNAL_LIKELY(pages_above < run % kPageSize) ? end : 0;
+    return SIGWALK_INTERNAL_LIKELY(pages_above < streak % kPageSize) ? end : 0;
   }
 
   // Remembers and returns probe(page, n): how many pages in a row are loadable.
@@ -109,8 +109,8 @@ class PageBitmap {
   static constexpr std::uint64_t kMarked = std::uint64_t{1} << 63;
   static constexpr Address kChunkLimit = kMarked >> kChunkPages;
 
-  // What the low bits of run_ can count, which is more than the words can hold.
-  static constexpr std::size_t kMaxRunSize = (kPageSize - 1) * kPageSize;
+  // What the low bits of streak_ can count, which is more than the words can hold.
+  static constexpr std::size_t kMaxStreakSize = (kPageSize - 1) * kPageSize;
 
   static constexpr std::size_t page_in_chunk(Address address) noexcept {
     return address / kPageSize % kChunkPages;
@@ -160,9 +160,9 @@ class PageBitmap {
   // Each stands alone, so lookups are relaxed. clear() releases the forget()
   // that it saw, and learn() acquires it before probing, in a handler or not.
   Word words_[kHomes + kWays - 1] = {};
-  // The end of the run, with its count of pages in the low bits. Ordered as words_,
+  // The end of the streak, with its count of pages in the low bits. Ordered as words_,
   // and cleared after them.
-  Word run_{0};
+  Word streak_{0};
 };
 
 }  // namespace SIGWALK_INTERNAL_REVISION

@@ -87,7 +87,7 @@ class StackReader {
     } else if (!must_copy) {
       reached = verify(thread, needed, limit, is_live);
       // A visitor may have moved this walk to another thread.
-      if (is_live && thread.stack.contains(address)) thread.pages->keep_run(live_.range);
+      if (is_live && thread.stack.contains(address)) thread.pages->keep_streak(live_.range);
       // With nothing to vouch for a load, the kernel may still be able to copy.
       must_copy = !reached && !mask_probe_works();
     }

@@ -28,7 +28,7 @@ static_assert(sizeof(ThreadState) <= kMaxThreadStateSize);
 // Unlike thread_local, __thread refuses anything that needs a constructor.
 [[gnu::tls_model("initial-exec")]] inline __thread ThreadState thread_state;
 
-// Makes no call. No other thread writes to this state, so its run needs no bound.
+// Makes no call. No other thread writes to this state, so its streak needs no bound.
 [[gnu::always_inline]] inline WarmThread warm_thread(Address /*own_sp*/) noexcept {
   return {&thread_state.pages, ~Address{0}};
 }

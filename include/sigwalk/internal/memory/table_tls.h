@@ -108,8 +108,8 @@ class ThreadTable {
 // Only the pages that threads touch take up memory.
 inline ZeroFilled<ThreadTable<512, 8>> thread_table;
 
-// Makes no call. An evicted thread may have left a run of its own stack in this slot, so
-// the run is believed only inside the stack of the live descriptor.
+// Makes no call. An evicted thread may have left a streak of its own stack in this slot, so
+// the streak is believed only inside the stack of the live descriptor.
 [[gnu::always_inline]] inline WarmThread warm_thread(Address own_sp) noexcept {
   const auto [source, stack, pages] = thread_table->current_if_known();
   if (SIGWALK_INTERNAL_UNLIKELY(!stack.contains(own_sp))) return {nullptr, 0};

@@ -25,7 +25,7 @@ struct Thread {
   PageBitmap* pages;
 };
 
-// Just enough of a Thread to use its kept run, which holds only below `stack_high`.
+// Just enough of a Thread to use its kept streak, which holds only below `stack_high`.
 struct WarmThread {
   const PageBitmap* pages;  // Null if nothing is known.
   Address stack_high;

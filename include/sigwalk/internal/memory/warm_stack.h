@@ -31,7 +31,7 @@ inline namespace SIGWALK_INTERNAL_TLS_KIND {
   const WarmThread thread = warm_thread(own_sp);
   if (SIGWALK_INTERNAL_UNLIKELY(thread.pages == nullptr || sp < own_sp)) return 0;
   if (SIGWALK_INTERNAL_UNLIKELY(!is_current(*thread.pages))) return 0;
-  return lesser(thread.pages->run_end(own_sp), thread.stack_high);
+  return lesser(thread.pages->streak_end(own_sp), thread.stack_high);
 }
 
 [[gnu::noinline]] inline Address warm_end_of_cached_pages(Address sp) noexcept {
