@@ -267,10 +267,17 @@ bool sigwalk_handshake_answer(sigwalk_handshake* handshake, const void* context)
 
 /* A library that is older than this header would ignore the newer options, and hand out shorter
  * structs. These macros make a program refuse to link or to load with one. */
-static inline void sigwalk_internal_require_abi(void) { SIGWALK_INTERNAL_REQUIRE_ABI(); }
-#define sigwalk_tables_create() (sigwalk_internal_require_abi(), sigwalk_tables_create())
-#define sigwalk_sampler_create() (sigwalk_internal_require_abi(), sigwalk_sampler_create())
-#define sigwalk_handshake_create() (sigwalk_internal_require_abi(), sigwalk_handshake_create())
+#define SIGWALK_INTERNAL_CHECKED_CREATE(kind)                            \
+  static inline sigwalk_##kind* sigwalk_internal_##kind##_create(void) { \
+    SIGWALK_INTERNAL_REQUIRE_ABI();                                      \
+    return sigwalk_##kind##_create();                                    \
+  }
+SIGWALK_INTERNAL_CHECKED_CREATE(tables)
+SIGWALK_INTERNAL_CHECKED_CREATE(sampler)
+SIGWALK_INTERNAL_CHECKED_CREATE(handshake)
+#define sigwalk_tables_create() sigwalk_internal_tables_create()
+#define sigwalk_sampler_create() sigwalk_internal_sampler_create()
+#define sigwalk_handshake_create() sigwalk_internal_handshake_create()
 
 /* The functions that start in their caller need its frame, with a frame pointer.
  * These macros see to that, even where the call is the caller's last act. */

@@ -49,8 +49,8 @@ struct Runtime {
 // an alternate stack (sigaltstack). Go and OCaml give each thread one, since their own stacks have
 // no room for a handler. But most collectors fail if they stop a thread that is on it.
 enum class HandlerStack {
-  automatic,    // `interrupted` if the Runtime has a function, and otherwise `alternate`.
-  alternate,    // With a Runtime, your word that the collector can stop a thread there.
+  automatic,    // With a Runtime, `interrupted`. Else the alternate stack, and collectors wait.
+  alternate,    // Your promise that a collector may stop a thread there.
   interrupted,  // The stack that the thread was running on.
 };
 

@@ -7,6 +7,7 @@
 #include <cstring>
 
 #include "lib/os/proc.h"
+#include "lib/process/cancellation.h"
 #include "lib/process/finally.h"
 #include "lib/process/locks.h"
 
@@ -86,7 +87,6 @@ Channel::Outcome Channel::pause(pid_t tid, Reading reading,
                                 Callback<void(const ucontext_t&)> read) {
   if (tid == os::thread_id() || readers_turn_.is_mine()) return {Pause::declined};
   if (tid <= 0 || tid >= 1 << kTargetBits) return {Pause::no_thread};
-  if (options_.install_handler && !signal_reaches_us(options_.signal)) return {Pause::no_answer};
   const std::lock_guard only_reader(readers_turn_);
   // However this ends, `read` throwing included, the target goes free.
   struct Finish {
@@ -109,7 +109,8 @@ Pause Channel::await_reply(pid_t tid, std::uint64_t request) {
   {
     // Once the channel is closed, the signal may get its default action back, which may kill.
     const auto lock = lock_state();
-    if (stage_of(word_.load()) == Stage::closed) return Pause::no_answer;
+    if (stage_of(word_.load()) == Stage::closed || !reaches_us([] { return false; }))
+      return Pause::no_answer;
     word_.store(request);
     if (syscall(SYS_tgkill, getpid(), tid, options_.signal) != 0) {
       return errno == ESRCH ? Pause::no_thread : Pause::no_answer;
@@ -122,9 +123,17 @@ Pause Channel::await_reply(pid_t tid, std::uint64_t request) {
                               [&] { return word_.load() != request; })) {
     if (!thread_exists(tid) || (tid == getpid() && main_thread_has_exited()))
       return Pause::no_thread;
-    if (now() >= deadline) return Pause::no_answer;
+    if (now() < deadline) continue;
+    const Uncancellable uncancellable;
+    const auto lock = lock_state();
+    reaches_us([&] { return !thread_blocks(tid, options_.signal); });
+    return Pause::no_answer;
   }
   return Pause::held;
+}
+
+bool Channel::reaches_us(Callback<bool()> is_overdue) const {
+  return !options_.install_handler || signal_reaches_us(options_.signal, is_overdue);
 }
 
 void Channel::end_request(Stage next) noexcept {
@@ -150,6 +159,7 @@ bool Channel::answer(Visit& visit, const ucontext_t& context) {
       target_in(request) != os::thread_id()) {
     return false;
   }
+  visit.identify(static_cast<pid_t>(target_in(request)));
   const bool is_busy =
       may_decline && (hooks_.is_deferring() || collector_is_busy(options_.runtime, context));
   const std::uint32_t number = number_in(request);
@@ -167,10 +177,10 @@ bool Channel::answer(Visit& visit, const ucontext_t& context) {
   const auto wait = [&] {
     answer.ended.wait_until(deadline, [&] { return answer.request.load() != number; });
   };
-  // The reader may hit a barrier, and the collector then stop this thread. But on the alternate
-  // stack that needs the user's word, and without it the collector waits for the pause to end.
-  const bool may_be_stopped =
-      options_.handler_stack != HandlerStack::automatic || !visit.is_on_alternate_stack();
+  // The reader may hit a barrier, and the collector then stop this thread. But most collectors
+  // fail if they find it on the alternate stack. Unless the user chose that, they wait instead.
+  const bool may_be_stopped = options_.handler_stack != HandlerStack::automatic ||
+                              alternate_stack_left(context) == SIZE_MAX;
   const int signal = options_.signal;
   visit.step_out();
   may_be_stopped ? visit.with_signals_let_in(signal, wait) : wait();

@@ -32,11 +32,6 @@ class HandshakeRun final : public Run {
   Channel channel;
 };
 
-std::shared_ptr<HandshakeRun> handshake_run(const LifeCycle::Handle& handle) {
-  const auto lock = lock_state();
-  return LifeCycle::running<HandshakeRun>(handle);
-}
-
 bool is_valid_timeout(nanoseconds timeout) {
   return timeout > nanoseconds(0) && timeout <= std::chrono::hours(1);
 }
@@ -103,15 +98,14 @@ void Handshake::stop() noexcept { LifeCycle::stop(state_); }
 bool Handshake::answer(const ucontext_t& context) noexcept {
   auto* const cycle = static_cast<LifeCycle*>(state_.load());
   if (cycle == nullptr) return false;
-  const std::uint64_t mask = change_mask(SIG_BLOCK, ~kFaultSignals);
+  const std::uint64_t mask = block_signals_for_visit();
   const bool has_served = answer_with_signals_blocked(*cycle, context);
-  // A cancellation that came during the pause must land in the interrupted code, not in ours.
-  change_mask(SIG_SETMASK, mask | (has_served ? pending_cancel_signal() : 0));
+  unblock_signals_after_visit(mask);
   return has_served;
 }
 
 Pause Handshake::pause_erased(pid_t tid, Callback<void(const ucontext_t&)> read) {
-  const auto run = handshake_run(state_);
+  const auto run = LifeCycle::running<HandshakeRun>(state_);
   return run ? run->channel.pause(tid, Channel::Reading::managed_memory, read).pause
              : Pause::no_answer;
 }
@@ -119,7 +113,7 @@ Pause Handshake::pause_erased(pid_t tid, Callback<void(const ucontext_t&)> read)
 std::error_code Handshake::trace_erased(const UnwindTables& tables,
                                         Callback<void(const ThreadTrace&)> visit,
                                         std::size_t max_depth) {
-  const auto run = handshake_run(state_);
+  const auto run = LifeCycle::running<HandshakeRun>(state_);
   if (!run) return make_error(Error::not_started);
   if (max_depth == 0 || max_depth > kMaxDepth) return make_error(Error::bad_depth);
 

@@ -3,8 +3,10 @@
 #include <dirent.h>
 #include <sys/syscall.h>
 
+#include <cstdint>
+#include <cstdio>
 #include <cstdlib>
-#include <string>
+#include <cstring>
 
 #include "lib/errors.h"
 #include "lib/os/descriptors.h"
@@ -13,35 +15,40 @@ namespace sigwalk::internal {
 namespace {
 
 // The numbers that begin a line of a status file, such as 4711 and 2 in "NSpid:\t4711\t2".
-std::vector<long> status_line(const std::string& label, const char* path = "/proc/self/status",
-                              int directory = AT_FDCWD) {
-  std::string text(1 << 14, '\0');  // Room for some two thousand groups before those lines.
-  const int file = openat(directory, path, O_RDONLY | O_CLOEXEC);
-  const bool was_read = file >= 0 && read(file, text.data(), text.size()) > 0;
-  if (file >= 0) close(file);
-  std::vector<long> numbers;
-  const std::size_t start = was_read ? text.find("\n" + label) : std::string::npos;
-  if (start == std::string::npos) return numbers;
-  for (char* at = &text[start + 1 + label.size()]; *at == '\t';) {
-    numbers.push_back(std::strtol(at + 1, &at, 10));
-  }
+struct Numbers {
+  int count = 0;
+  std::uint64_t last = 0;
+};
+
+// Thread 0 is the process.
+Numbers status_line(const char* label, pid_t tid = 0, int base = 10) {
+  char text[8192];  // Room for a thousand groups before the lines that we want.
+  std::snprintf(text, sizeof text, tid == 0 ? "/proc/self/status" : "/proc/self/task/%d/status",
+                tid);
+  const int file = open(text, O_RDONLY | O_CLOEXEC);
+  if (file < 0) return {};
+  text[std::max<ssize_t>(read(file, text, sizeof text - 1), 0)] = '\0';
+  close(file);
+  Numbers numbers;
+  char* at = std::strstr(text, label);
+  if (at == nullptr) return numbers;
+  for (at += std::strlen(label); *at == '\t'; ++numbers.count)
+    numbers.last = std::strtoull(at + 1, &at, base);
   return numbers;
 }
 
 }  // namespace
 
-// The host may close any descriptor and use its number again, so this checks that it is still
-// the directory. That has two links, and one more for each thread.
-std::size_t ThreadList::count() const noexcept {
+// The host may close any descriptor, and use its number again.
+bool ThreadList::is_open() const noexcept {
   struct stat status {};
-  const bool is_ours = descriptor_ >= 0 && fstat(descriptor_, &status) == 0 &&
-                       status.st_dev == identity_.st_dev && status.st_ino == identity_.st_ino;
-  return is_ours ? std::max<std::size_t>(status.st_nlink, 3) - 2 : 0;
+  return descriptor_ >= 0 && fstat(descriptor_, &status) == 0 &&
+         status.st_dev == identity_.st_dev && status.st_ino == identity_.st_ino;
 }
 
 std::error_code ThreadList::read(std::vector<pid_t>& tids) {
   tids.clear();
-  if (count() == 0) {
+  if (!is_open()) {
     if (proc_has_other_ids()) own_ids_.emplace();
     descriptor_ = move_out_of_the_way(open("/proc/self/task", O_RDONLY | O_DIRECTORY | O_CLOEXEC));
     if (descriptor_ < 0 || fstat(descriptor_, &identity_) != 0) return last_system_error();
@@ -68,9 +75,8 @@ void ThreadList::translate(std::vector<pid_t>& tids) {
   std::map<pid_t, pid_t> living;
   for (const pid_t outer : tids) {
     if (living.insert(own_ids_->extract(outer)).inserted) continue;
-    const auto ids =
-        status_line("NSpid:", (std::to_string(outer) + "/status").c_str(), descriptor_);
-    if (!ids.empty() && ids.back() > 0) living.emplace(outer, static_cast<pid_t>(ids.back()));
+    const std::uint64_t own = status_line("\nNSpid:", outer).last;
+    if (own != 0) living.emplace(outer, static_cast<pid_t>(own));
   }
   tids.clear();
   for (const auto& [outer, own] : living) tids.push_back(own);
@@ -78,15 +84,27 @@ void ThreadList::translate(std::vector<pid_t>& tids) {
 }
 
 void ThreadList::close() noexcept {
-  if (count() != 0) ::close(descriptor_);
+  if (is_open()) ::close(descriptor_);
   descriptor_ = -1;
 }
 
-bool proc_has_other_ids() { return status_line("NSpid:").size() > 1; }
+bool proc_has_other_ids() { return status_line("\nNSpid:").count > 1; }
 
 std::optional<std::size_t> queued_signals() {
-  const std::vector<long> numbers = status_line("SigQ:");
-  return numbers.empty() ? std::nullopt : std::optional(static_cast<std::size_t>(numbers[0]));
+  const Numbers numbers = status_line("\nSigQ:");
+  return numbers.count != 0 ? std::optional(numbers.last) : std::nullopt;
+}
+
+// The directory has two links, and one more for each thread.
+std::size_t count_threads() noexcept {
+  struct stat tasks {};
+  return stat("/proc/self/task", &tasks) == 0 && tasks.st_nlink > 2 ? tasks.st_nlink - 2 : 0;
+}
+
+bool thread_blocks(pid_t tid, int signal) {
+  if (!thread_exists(tid)) return false;
+  const Numbers mask = proc_has_other_ids() ? Numbers() : status_line("\nSigBlk:", tid, 16);
+  return mask.count == 0 || (mask.last >> (signal - 1) & 1) != 0;
 }
 
 bool thread_exists(pid_t tid) noexcept { return syscall(SYS_tgkill, getpid(), tid, 0) == 0; }

@@ -25,13 +25,10 @@ class ThreadList {
   // leave one out.
   std::error_code read(std::vector<pid_t>& tids);
 
-  // The number of threads, at a cost that does not grow with it; 0 unless read() has worked.
-  // A main thread that has exited still counts, as a zombie.
-  [[nodiscard]] std::size_t count() const noexcept;
-
   void close() noexcept;
 
  private:
+  [[nodiscard]] bool is_open() const noexcept;
   void translate(std::vector<pid_t>& tids);
 
   int descriptor_ = -1;
@@ -44,6 +41,13 @@ bool proc_has_other_ids();
 
 // How many signals and timers count against this user's RLIMIT_SIGPENDING.
 std::optional<std::size_t> queued_signals();
+
+// At a cost that does not grow with them, and with no descriptor; 0 if /proc is hidden. A main
+// thread that has exited still counts, as a zombie.
+std::size_t count_threads() noexcept;
+
+// False if the thread is gone or has the signal unblocked; true if that cannot be found out.
+bool thread_blocks(pid_t tid, int signal);
 
 bool thread_exists(pid_t tid) noexcept;
 bool main_thread_has_exited() noexcept;

@@ -5,7 +5,6 @@
 #include "lib/process/finally.h"
 #include "sigwalk/internal/memory/load.h"
 #include "sigwalk/internal/os/system_calls.h"
-#include "sigwalk/internal/signals/signal_mask.h"
 
 namespace sigwalk::internal {
 namespace {
@@ -62,12 +61,6 @@ void without_cancellation(Callback<void()> work) {
   };
   const Finally finally(restore);
   work();
-}
-
-std::uint64_t pending_cancel_signal() noexcept {
-  std::uint64_t pending = 0;
-  arch::system_call(SYS_rt_sigpending, address_of(&pending), sizeof pending);
-  return pending & signal_bit(kCancelSignal);
 }
 
 }  // namespace sigwalk::internal

@@ -7,8 +7,6 @@
 
 #include <pthread.h>
 
-#include <cstdint>
-
 #include "sigwalk/internal/callback.h"
 
 namespace sigwalk::internal {
@@ -30,9 +28,6 @@ class Uncancellable {
 // Holds it back while a handler runs the user's code, and then lets it act as it would have.
 void without_cancellation(Callback<void()> work);
 void prepare_without_cancellation();  // Before any handler runs.
-
-// The bit of kCancelSignal in a signal mask, if it is pending, or else 0.
-std::uint64_t pending_cancel_signal() noexcept;
 
 }  // namespace sigwalk::internal
 

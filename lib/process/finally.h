@@ -18,7 +18,8 @@ extern "C" void _pthread_cleanup_pop(_pthread_cleanup_buffer*, int) noexcept;
 
 namespace sigwalk::internal {
 
-// Runs an action once, when its scope is left by return, by unwinding or by longjmp.
+// Runs an action once, when its scope is left by return, by unwinding or by longjmp. glibc tells a
+// jump's path from the order of addresses, so it can miss one between two stacks.
 // Async-signal-safe.
 class Finally {
  public:

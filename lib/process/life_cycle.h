@@ -10,6 +10,7 @@
 
 #include <atomic>
 #include <cstddef>
+#include <cstdint>
 #include <memory>
 #include <system_error>
 
@@ -43,44 +44,52 @@ class Run {
   const SignalUse signal_use;
 };
 
-// Reused but never freed, so a handler may race with the destructor of a global, at exit.
-class LifeCycle final : public Claimant {
+// Reused but never freed, so a call or a handler may race with a global's destructor, at exit.
+class LifeCycle {
  public:
   // The one member of a Sampler or Handshake. The first start() sets it, and so releases the
   // LifeCycle to other threads and to handlers.
   using Handle = std::atomic<void*>;
+
+  struct State {
+    std::shared_ptr<Run> running;      // Null once stop() has begun.
+    const Run* parents_run = nullptr;  // In the child of a fork, until it starts.
+    std::shared_ptr<void> results;
+    std::uint64_t short_of_stack = 0;
+  };
 
   static std::error_code start(Handle& handle, const std::shared_ptr<Run>& run);
   static void stop(const Handle& handle) noexcept;
   static void destroy(Handle& handle) noexcept;
   static void take_over_all() noexcept;  // In the child of a fork.
 
-  // The next three need the state lock. Each gives null if there is no such thing.
+  // It takes the state lock unless the caller has that.
+  static State state(const Handle& handle);
+
   template <class SomeRun>
   static std::shared_ptr<SomeRun> running(const Handle& handle) {
-    const LifeCycle* const cycle = of(handle);
-    return cycle != nullptr && cycle->is_open_ ? std::static_pointer_cast<SomeRun>(cycle->owner_)
-                                               : nullptr;
+    return std::static_pointer_cast<SomeRun>(state(handle).running);
   }
-  static std::shared_ptr<void> results(const Handle& handle);
-  static const Run* parents_run(const Handle& handle);
 
-  static LifeCycle* of(const Handle& handle) { return static_cast<LifeCycle*>(handle.load()); }
-  bool deliver(const siginfo_t& info, ucontext_t& context) override;
+  // In a handler, with all but kFaultSignals blocked. True if it served a handshake.
+  bool deliver(const siginfo_t& info, ucontext_t& context);
 
  private:
   static LifeCycle* take_unused();
   void finish(const std::shared_ptr<Run>& run, std::unique_lock<Lock> lock) noexcept;
+  void forget_results();
 
   // Both are stored under the state lock. run_ is set from start() to the last step of stop(),
   // and is_open_ to the first. is_open_ releases the run to handlers on any thread (see Gate).
   std::atomic<Run*> run_{nullptr};
   std::atomic<bool> is_open_{false};
+  std::atomic<std::uint64_t> short_of_stack_{0};  // It only counts, in handlers.
   Gate gate_;
 
   std::shared_ptr<Run> owner_;  // Of run_.
   std::shared_ptr<void> results_;
   const Run* parents_run_ = nullptr;
+  bool is_inherited_ = false;  // results_ is the parent process's.
   bool is_in_use_ = false;
   LifeCycle* next_ = nullptr;
 };

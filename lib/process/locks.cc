@@ -11,36 +11,60 @@
 namespace sigwalk::internal {
 namespace {
 
+// A lock that fork waits for. Its holder may in turn be waiting for the forking thread, so the
+// wait has an end.
+struct ForkLock {
+  void take_for_fork() {
+    if (is_lost || lock.is_mine()) return;
+    if (lock.try_lock_until(now() + std::chrono::seconds(5))) is_held_for_fork = true;
+  }
+  void release_in_parent() {
+    if (lock.is_mine() && std::exchange(is_held_for_fork, false)) lock.unlock();
+  }
+  void release_in_child() {
+    if (std::exchange(is_held_for_fork, false)) lock.unlock();
+    if (!lock.is_free() && !lock.is_mine()) is_lost = true;
+  }
+  std::unique_lock<Lock> take() {
+    return is_lost || lock.is_mine() ? std::unique_lock<Lock>() : std::unique_lock(lock);
+  }
+
+  Lock lock;
+  bool is_held_for_fork = false;  // Guarded by `lock`.
+  bool is_lost = false;
+};
+
+// glibc leaves the loader's lock held in a child that is made during a refresh.
+ForkLock tables_lock;
 Lock state_lock;
-Lock tables_lock;
-bool fork_holds_tables = false;  // Guarded by tables_lock.
+// The kernel copies the signal actions before it copies memory, so a child that is made while they
+// change could not tell which it has.
+ForkLock actions_lock;
 
 // The process that all this state describes. Storing it releases a child's changes, which are
 // made under takeover_lock, to the child's other threads. Handlers do not use it.
 std::atomic<pid_t> owning_process{0};
 Lock takeover_lock;
-bool tables_are_lost = false;
 
-// glibc leaves the loader's lock held in a child that is made during a refresh, so fork waits for
-// the refresh. But that may be waiting for the forking thread, so the wait has an end.
 void before_fork() {
-  if (tables_are_lost || tables_lock.is_mine()) return;
-  if (tables_lock.try_lock_until(now() + std::chrono::seconds(5))) fork_holds_tables = true;
+  tables_lock.take_for_fork();
+  actions_lock.take_for_fork();
 }
 
 void after_fork_in_parent() {
-  if (tables_lock.is_mine() && std::exchange(fork_holds_tables, false)) tables_lock.unlock();
+  actions_lock.release_in_parent();
+  tables_lock.release_in_parent();
 }
 
-// Every lock begins with this too, since _Fork runs no fork handlers, and the host's own may run
-// before ours. If a signal handler forked under the state lock, it is left to the next lock.
+// Every lock begins with this too, since _Fork runs no fork handlers, and others may run before
+// ours. If a signal handler forked under the state lock, most is left to the next lock.
 void take_over_if_child() {
   if (owning_process.load() == getpid()) return;
   const Uncancellable uncancellable;
   const std::lock_guard only_once(takeover_lock);
   if (owning_process.load() == getpid()) return;
-  if (std::exchange(fork_holds_tables, false)) tables_lock.unlock();
-  if (!tables_lock.is_free() && !tables_lock.is_mine()) tables_are_lost = true;
+  actions_lock.release_in_child();
+  tables_lock.release_in_child();
   if (state_lock.is_mine()) return;
   state_lock.unlock();
   LifeCycle::take_over_all();
@@ -53,7 +77,9 @@ void after_fork_in_child() {
   take_over_if_child();
 }
 
-void follow_forks() {
+// The handlers that are registered first prepare last. So this runs at load time too, and then
+// none of the host's own fork handlers finds our locks taken.
+[[gnu::constructor(101)]] void follow_forks() {
   static pthread_once_t once = PTHREAD_ONCE_INIT;
   pthread_once(&once, [] {
     owning_process.store(getpid());
@@ -64,14 +90,16 @@ void follow_forks() {
 
 }  // namespace
 
-std::unique_lock<Lock> lock_state() {
-  follow_forks();
-  return std::unique_lock(state_lock);
-}
-
 std::unique_lock<Lock> lock_tables() {
   follow_forks();
-  return tables_are_lost ? std::unique_lock<Lock>() : std::unique_lock(tables_lock);
+  return tables_lock.take();
 }
+
+std::unique_lock<Lock> lock_state() {
+  follow_forks();
+  return state_lock.is_mine() ? std::unique_lock<Lock>() : std::unique_lock(state_lock);
+}
+
+std::unique_lock<Lock> lock_actions() { return actions_lock.take(); }
 
 }  // namespace sigwalk::internal

@@ -4,9 +4,11 @@
 //      run under these, and may call back in.
 //   2. The tables lock, and under it the loader's own.
 //   3. The state lock. Nothing under it waits for another thread or runs the user's callbacks.
+//   4. The actions lock, around calls of sigaction.
 //
-// Handlers take none. The host's fork handlers may wait for a thread that is calling us, so fork
-// does not take the state lock: the child frees it, and gives up what may be half changed.
+// Our handler takes none. fork takes the second and the fourth. The state lock's holder allocates,
+// and an allocator's fork handler may have run before ours, so fork cannot wait for that one: the
+// child frees it, and gives up whatever may be half changed.
 
 #ifndef SIGWALK_LIB_PROCESS_LOCKS_H_
 #define SIGWALK_LIB_PROCESS_LOCKS_H_
@@ -17,12 +19,16 @@
 
 namespace sigwalk::internal {
 
+// Each result owns nothing if waiting would never end: a handler of the host's has interrupted the
+// holder to call exit() or fork(), or the holder was left behind by a fork.
+
+// Guards all unwind tables, which the loader's lock would make take turns anyway.
+std::unique_lock<Lock> lock_tables();
+
 // Guards the claims on signals, and the state of every life cycle and run.
 std::unique_lock<Lock> lock_state();
 
-// Guards all unwind tables, which the loader's lock would make take turns anyway. The result
-// owns nothing in a child that was made during a refresh, since the loader's lock may stay held.
-std::unique_lock<Lock> lock_tables();
+std::unique_lock<Lock> lock_actions();
 
 }  // namespace sigwalk::internal
 

@@ -1,12 +1,10 @@
 #include "lib/process/signal_claims.h"
 
-#include <pthread.h>
-
 #include <atomic>
 #include <cstring>
 
 #include "lib/errors.h"
-#include "lib/process/visit.h"
+#include "lib/process/life_cycle.h"
 
 namespace sigwalk::internal {
 namespace {
@@ -17,7 +15,7 @@ constexpr std::uint64_t kJobControlSignals =
     signal_bit(SIGTTIN) | signal_bit(SIGTTOU) | signal_bit(SIGCHLD);
 
 struct Seat {
-  std::atomic<Claimant*> claimant{nullptr};  // Releases it to handlers on any thread.
+  std::atomic<LifeCycle*> claimant{nullptr};  // Releases it to handlers on any thread.
   bool shuns_alternate_stack = false;
 };
 
@@ -25,26 +23,27 @@ struct Claim {
   Seat seats[2];
   struct sigaction before {};
 
-  // The thread that is trying a handler of the host's; its own handler makes this kPassedOn.
-  // Taking and clearing it give one thread at a time the next two.
-  std::atomic<Address> tester{0};
-  sighandler_t tried_handler = nullptr;
-  bool is_passed_on = false;
+  // A handler of the host's that has replaced ours, and whether a signal has come through it. Our
+  // handler uses both, on any thread. They publish nothing.
+  std::atomic<sighandler_t> hosts_handler{nullptr};
+  std::atomic<bool> has_arrived{false};
+  bool is_given_up = false;
 };
-
-constexpr Address kPassedOn = 1;
 
 Claim claims[kLastSignal + 1];
 
 void dispatch(int signal, siginfo_t* info, void* context) {
-  Claim& claim = claims[signal];
-  if (claim.tester.load() == arch::thread_pointer()) claim.tester.store(kPassedOn);
-  // A handler of the host's that passes signals on may have neither of these to pass.
+  // A handler of the host's that passes signals on may have neither of these, and has its own mask.
   if (info == nullptr || context == nullptr) return;
+  Claim& claim = claims[signal];
+  const bool is_passed_on = claim.hosts_handler != nullptr;
+  if (is_passed_on) claim.has_arrived = true;
+  const std::uint64_t mask = is_passed_on ? block_signals_for_visit() : 0;
   for (const Seat& seat : claim.seats) {
-    Claimant* const claimant = seat.claimant.load();
+    LifeCycle* const claimant = seat.claimant.load();
     if (claimant != nullptr) claimant->deliver(*info, *static_cast<ucontext_t*>(context));
   }
+  if (is_passed_on) unblock_signals_after_visit(mask);
 }
 
 struct sigaction action_of(int signal) {
@@ -76,6 +75,12 @@ int update_action(int signal) {
   return sigaction(signal, &action, nullptr);
 }
 
+// The kernel's frame takes up to 4 KiB with AVX-512, and 8 KiB is the customary least size.
+bool has_tiny_alternate_stack() {
+  stack_t stack{};
+  return sigaltstack(nullptr, &stack) == 0 && stack.ss_size != 0 && stack.ss_size < 8192;
+}
+
 Seat& seat_of(const SignalUse& use) { return claims[use.signal].seats[static_cast<int>(use.role)]; }
 
 }  // namespace
@@ -91,20 +96,25 @@ std::error_code check_signal_use(const SignalUse& use) {
   return is_stack ? std::error_code() : make_error(Error::bad_stack);
 }
 
-std::error_code claim_signal(const SignalUse& use, Claimant& claimant) {
+std::error_code claim_signal(const SignalUse& use, LifeCycle& claimant) {
   if (!use.needs_handler) return {};
+  const auto lock = lock_actions();
   Seat& seat = seat_of(use);
   const struct sigaction present = action_of(use.signal);
   if (seat.claimant != nullptr || (has_handler(present) && present.sa_sigaction != dispatch)) {
     return make_error(Error::signal_taken);
   }
   if (!has_handler(present)) claims[use.signal].before = present;
-  seat.shuns_alternate_stack = use.stack == HandlerStack::interrupted;
+  claims[use.signal].hosts_handler = nullptr;
+  // A signal whose frame does not fit kills. This thread's stack is the only one that we can see.
+  seat.shuns_alternate_stack = use.stack == HandlerStack::interrupted ||
+                               (use.stack == HandlerStack::automatic && has_tiny_alternate_stack());
   seat.claimant = &claimant;
   return update_action(use.signal) == 0 ? std::error_code() : last_system_error();
 }
 
-void release_signal(const SignalUse& use, const Claimant& claimant) {
+void release_signal(const SignalUse& use, const LifeCycle& claimant) {
+  const auto lock = lock_actions();
   Seat& seat = seat_of(use);
   if (seat.claimant != &claimant) return;
   seat.claimant = nullptr;
@@ -112,24 +122,20 @@ void release_signal(const SignalUse& use, const Claimant& claimant) {
   if (action_of(use.signal).sa_sigaction == dispatch) update_action(use.signal);
 }
 
-// Only a signal can tell whether a handler calls the one before it, so each is sent one.
-bool signal_reaches_us(int signal) {
+bool signal_reaches_us(int signal, Callback<bool()> is_overdue) {
   const struct sigaction present = action_of(signal);
-  if (present.sa_sigaction == dispatch) return true;
   if (!has_handler(present)) return false;
   Claim& claim = claims[signal];
-  Address nobody = 0;
-  if (!claim.tester.compare_exchange_strong(nobody, arch::thread_pointer())) return true;
-  if (claim.tried_handler != present.sa_handler) {
-    const std::uint64_t mask = change_mask(SIG_UNBLOCK, signal_bit(signal));
-    pthread_kill(pthread_self(), signal);
-    change_mask(SIG_SETMASK, mask);
-    claim.tried_handler = present.sa_handler;
-    claim.is_passed_on = claim.tester.load() == kPassedOn;
+  const sighandler_t hosts = present.sa_sigaction != dispatch ? present.sa_handler : nullptr;
+  if (hosts != claim.hosts_handler) {
+    claim.is_given_up = false;
+    claim.has_arrived = false;
+    claim.hosts_handler = hosts;
+    return true;
   }
-  const bool is_passed_on = claim.is_passed_on;
-  claim.tester.store(0);
-  return is_passed_on;
+  if (hosts == nullptr || claim.has_arrived) return true;
+  claim.is_given_up = claim.is_given_up || is_overdue();
+  return !claim.is_given_up;
 }
 
 }  // namespace sigwalk::internal

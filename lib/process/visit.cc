@@ -5,6 +5,7 @@
 #include <thread>
 #include <utility>
 
+#include "lib/os/proc.h"
 #include "lib/process/cancellation.h"
 #include "lib/process/finally.h"
 
@@ -22,45 +23,66 @@ constexpr std::uint64_t kLibcSignals = signal_bit(kCancelSignal) | signal_bit(33
   change_mask(SIG_SETMASK, before);
 }
 
-bool clear_if_mine(Gate::Entry& entry) noexcept {
-  Address self = arch::thread_pointer();
-  return entry.load() == self && entry.compare_exchange_strong(self, 0);
+bool remove(Gate::Entry& entry, Address thread) noexcept {
+  if (entry.thread.load() != thread) return false;
+  entry.tid.store(0, std::memory_order_relaxed);
+  return entry.thread.compare_exchange_strong(thread, 0);
 }
 
 }  // namespace
 
+std::uint64_t block_signals_for_visit() noexcept { return change_mask(SIG_BLOCK, ~kFaultSignals); }
+
+// A cancellation that came meanwhile must land in the interrupted code, where it was aimed.
+void unblock_signals_after_visit(std::uint64_t mask) noexcept {
+  std::uint64_t pending = 0;
+  arch::system_call(SYS_rt_sigpending, address_of(&pending), sizeof pending);
+  change_mask(SIG_SETMASK, mask | (pending & signal_bit(kCancelSignal)));
+}
+
+// The kernel has put the context on the handler's stack. The caller may be beyond its end already.
+std::size_t alternate_stack_left(const ucontext_t& context) noexcept {
+  const Address low = address_of(context.uc_stack.ss_sp);
+  if (address_of(&context) - low >= context.uc_stack.ss_size) return SIZE_MAX;
+  return greater(address_of(__builtin_frame_address(0)), low) - low;
+}
+
 // A visit keeps its signal blocked, so visits do not nest. An entry of this thread's own is thus
-// left from one that ended unnoticed, as by setcontext, and this visit will clear it.
+// left from one that ended unnoticed, and is used again.
 Gate::Entry* Gate::enter() noexcept {
   const Address self = arch::thread_pointer();
   const std::size_t home = self * 0x9e3779b97f4a7c15 >> 40;
   for (std::size_t distance = 0; distance < kEntries; ++distance) {
     Entry& entry = entries_[(home + distance) % kEntries];
     Address seen = 0;
-    if (entry.compare_exchange_strong(seen, self) || seen == self) return &entry;
+    if (entry.thread.compare_exchange_strong(seen, self) || seen == self) return &entry;
   }
   return nullptr;
 }
 
-bool Gate::remove_this_thread() noexcept {
-  bool was_inside = false;
-  for (Entry& entry : entries_) was_inside = clear_if_mine(entry) || was_inside;
-  return was_inside;
-}
-
 void Gate::remove_other_threads() noexcept {
   for (Entry& entry : entries_) {
-    if (entry.load() != 0 && entry.load() != arch::thread_pointer()) entry.store(0);
+    const Address thread = entry.thread.load();
+    if (thread != 0 && thread != arch::thread_pointer()) remove(entry, thread);
   }
 }
 
-// It polls, so that a handler's exit costs no more than a store.
-void Gate::wait_until_empty(Callback<bool()> is_too_late) const {
-  for (const Entry& entry : entries_) {
-    while (entry.load() != 0 && !is_too_late()) {
+// It polls, so that a handler's exit makes no system call.
+bool Gate::wait_until_empty(int signal, Callback<bool()> is_too_late) {
+  bool have_all_left = true;
+  // First, since another caller may be waiting for this one.
+  for (Entry& entry : entries_) {
+    if (remove(entry, arch::thread_pointer())) have_all_left = false;
+  }
+  for (Entry& entry : entries_) {
+    for (unsigned polls = 1; entry.thread.load() != 0 && !is_too_late(); ++polls) {
+      const Address thread = entry.thread.load();
+      const pid_t tid = polls % 100 == 0 ? entry.tid.load() : 0;
+      if (tid != 0 && !thread_blocks(tid, signal) && remove(entry, thread)) have_all_left = false;
       std::this_thread::sleep_for(std::chrono::microseconds(100));
     }
   }
+  return have_all_left;
 }
 
 void Visit::make(Gate& gate, const ucontext_t& context, Callback<void(Visit&)> work) {
@@ -79,7 +101,7 @@ void Visit::make(Gate& gate, const ucontext_t& context, Callback<void(Visit&)> w
 }
 
 void Visit::step_out() noexcept {
-  if (entry_ != nullptr) clear_if_mine(*std::exchange(entry_, nullptr));
+  if (entry_ != nullptr) remove(*std::exchange(entry_, nullptr), arch::thread_pointer());
 }
 
 void Visit::with_signals_let_in(int our_signal, Callback<void()> work) {
@@ -88,10 +110,22 @@ void Visit::with_signals_let_in(int our_signal, Callback<void()> work) {
   blocked_ = ~kFaultSignals;
 }
 
-std::size_t Visit::stack_left() const noexcept {
-  const stack_t& stack = context_.uc_stack;
-  const std::size_t below = address_of(__builtin_frame_address(0)) - address_of(stack.ss_sp);
-  return below < stack.ss_size ? below : SIZE_MAX;
+// Once we are off the alternate stack, the kernel would put a fault's frame there, on top of ours.
+// So it is disabled meanwhile. Returning from the handler enables it too, but a jump does not.
+bool Visit::with_room(SpareStack& spare, Callback<void()> work) const {
+  if (alternate_stack_left(context_) == SIZE_MAX) {
+    work();
+    return true;
+  }
+  return spare.call([&] {
+    stack_t none{};
+    none.ss_flags = SS_DISABLE;
+    stack_t before{};
+    arch::system_call(SYS_sigaltstack, address_of(&none), address_of(&before));
+    const auto enable = [&] { arch::system_call(SYS_sigaltstack, address_of(&before)); };
+    const Finally finally(enable);
+    work();
+  });
 }
 
 }  // namespace sigwalk::internal

@@ -3,7 +3,8 @@
 // signals in, one of the host's handlers may leave it by siglongjmp or pthread_exit.
 //
 // Invariant INSIDE: a handler uses a run only while its thread is listed in the run's Gate, and
-// however it ends, it takes the thread off. So stop() can wait for the list without a deadline.
+// takes it off again as it leaves. So stop() can wait for the list without a deadline. libc does
+// not report every jump, so stop() also drops a thread that the kernel shows to have left.
 
 #ifndef SIGWALK_LIB_PROCESS_VISIT_H_
 #define SIGWALK_LIB_PROCESS_VISIT_H_
@@ -15,6 +16,7 @@
 #include <cstddef>
 #include <cstdint>
 
+#include "lib/os/spare_stack.h"
 #include "sigwalk/internal/callback.h"
 #include "sigwalk/internal/signals/signal_mask.h"
 
@@ -25,22 +27,35 @@ inline constexpr std::uint64_t kFaultSignals = signal_bit(SIGSEGV) | signal_bit(
                                                signal_bit(SIGILL) | signal_bit(SIGFPE) |
                                                signal_bit(SIGTRAP) | signal_bit(SIGSYS);
 
+// For a handler that the kernel did not start with our mask. The first returns the mask as it was.
+std::uint64_t block_signals_for_visit() noexcept;
+void unblock_signals_after_visit(std::uint64_t mask) noexcept;
+
+// The bytes of the alternate stack that lie below the caller; SIZE_MAX if the handler is not on it.
+std::size_t alternate_stack_left(const ucontext_t& context) noexcept;
+
 // The threads whose handlers are using a run.
 class Gate {
  public:
-  // A thread pointer, or 0. A handler takes an entry and then loads whether its run is open;
-  // stop() closes the run and then loads the entries. All are sequentially consistent, so one
-  // sees the other, and clearing an entry releases the handler's work to stop().
-  using Entry = std::atomic<Address>;
+  struct Entry {
+    // A thread pointer, or 0. A handler takes an entry and then loads whether its run is open;
+    // stop() closes the run and then loads the entries. All are sequentially consistent, so one
+    // sees the other, and clearing an entry releases the handler's work to stop().
+    std::atomic<Address> thread{0};
+    // Set before the user's code runs, and cleared before `thread`. It orders nothing.
+    std::atomic<pid_t> tid{0};
+  };
 
   Entry* enter() noexcept;  // Null if a thousand threads are inside already.
-  bool remove_this_thread() noexcept;
   void remove_other_threads() noexcept;
-  void wait_until_empty(Callback<bool()> is_too_late) const;
+
+  // Waits until the gate is empty or `is_too_late`. It cannot wait for the caller, or for a thread
+  // that has left unnoticed, and returns false if it had to remove one of those.
+  bool wait_until_empty(int signal, Callback<bool()> is_too_late);
 
  private:
   static constexpr std::size_t kEntries = 1024;
-  Entry entries_[kEntries] = {};
+  Entry entries_[kEntries];
 };
 
 // One handler's use of a run. Unwinding may pass through it, so the handler is not noexcept.
@@ -49,6 +64,9 @@ class Visit {
   // Calls `work` inside the gate, and keeps errno. All but kFaultSignals must be blocked.
   static void make(Gate& gate, const ucontext_t& context, Callback<void(Visit&)> work);
 
+  // Call it before the user's code, so that stop() can ask the kernel about the thread.
+  void identify(pid_t tid) noexcept { entry_->tid.store(tid, std::memory_order_relaxed); }
+
   // Afterwards the run may be freed, though the handler goes on.
   void step_out() noexcept;
 
@@ -56,9 +74,9 @@ class Visit {
   // A handler that waits, or that may hit a barrier, has to let a collector stop it.
   void with_signals_let_in(int our_signal, Callback<void()> work);
 
-  // The bytes of the alternate stack that lie below the caller, if the handler runs there.
-  [[nodiscard]] std::size_t stack_left() const noexcept;
-  [[nodiscard]] bool is_on_alternate_stack() const noexcept { return stack_left() != SIZE_MAX; }
+  // Alternate stacks are small and seldom have a guard page, so if the handler is on one, this
+  // runs `work` on `spare`. False, without calling it, if there is no memory for that.
+  bool with_room(SpareStack& spare, Callback<void()> work) const;
 
  private:
   Visit(Gate::Entry* entry, const ucontext_t& context) : entry_(entry), context_(context) {}

@@ -19,10 +19,16 @@ struct Counters {
   std::atomic<std::uint64_t> short_of_stack{0};
   std::atomic<bool> signal_lost{false};
 
-  [[nodiscard]] SamplerStats stats() const {
-    return {samples,        dropped,          std::chrono::nanoseconds(dropped_nanoseconds),
-            threads,        threads_on_timer, threads_missed,
-            short_of_stack, signal_lost};
+  // `unvisited` are the signals that had too little stack even to reach the run.
+  [[nodiscard]] SamplerStats stats(std::uint64_t unvisited) const {
+    return {samples,
+            dropped,
+            std::chrono::nanoseconds(dropped_nanoseconds),
+            threads,
+            threads_on_timer,
+            threads_missed,
+            short_of_stack + unvisited,
+            signal_lost};
   }
 };
 

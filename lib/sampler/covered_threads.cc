@@ -121,10 +121,29 @@ void CoveredThreads::update_sources(ThreadSlot& slot) const {
 }
 
 void CoveredThreads::set_sending(bool is_sending) {
-  is_sending_ = is_sending;
+  if (std::exchange(is_sending_, is_sending) == is_sending) return;
   for (const auto& [tid, slot] : known_) {
     if (slot != nullptr) update_sources(*slot);
   }
+}
+
+nanoseconds CoveredThreads::unsampled_time(const ThreadSlot& slot) const {
+  const bool is_wall = source_ == SampleSource::wall_clock;
+  return (is_wall ? now() : read_clock(cpu_clock_of(slot.tid))) - slot.sampled_until.load();
+}
+
+// The process's clock spares an idle one the reading of every thread's.
+bool CoveredThreads::is_overdue() {
+  const nanoseconds patience =
+      8 * std::max<nanoseconds>(options_.period, std::chrono::milliseconds(4));
+  const nanoseconds clock =
+      source_ == SampleSource::wall_clock ? now() : read_clock(CLOCK_PROCESS_CPUTIME_ID);
+  if (source_ == SampleSource::handshake || clock - overdue_checked_at_ < patience) return false;
+  overdue_checked_at_ = clock;
+  return std::any_of(known_.begin(), known_.end(), [&](const auto& known) {
+    return known.second != nullptr && unsampled_time(*known.second) >= patience &&
+           !thread_blocks(known.first, options_.signal);
+  });
 }
 
 void CoveredThreads::release(ThreadSlot* slot) {

@@ -12,6 +12,7 @@
 #include <vector>
 
 #include "lib/os/clock.h"
+#include "lib/os/spare_stack.h"
 #include "lib/sampler/counters.h"
 #include "lib/sampler/directory.h"
 #include "lib/sampler/signal_sources.h"
@@ -36,6 +37,7 @@ struct ThreadSlot {
 
   std::vector<void*> pcs;
   std::vector<std::uintptr_t> runtime_frames;
+  SpareStack spare_stack;
 
   // Ticks can miss a thread for many periods in a row, and its clock is gone once it has exited.
   // To account for that time, these are its last sample, and its clock as last read, and when.
@@ -48,7 +50,7 @@ struct ThreadSlot {
   TimerSource timer;
 };
 
-// Hold the state lock for all but slot_for() and is_sending().
+// Hold the state lock for all but slot_for().
 class CoveredThreads {
  public:
   enum class Since { now, birth };
@@ -73,6 +75,9 @@ class CoveredThreads {
 
   [[nodiscard]] bool is_sending() const { return is_sending_; }
   void set_sending(bool is_sending);
+  [[nodiscard]] nanoseconds unsampled_time(const ThreadSlot& slot) const;
+  // Whether some thread should have had several signals since its last sample.
+  bool is_overdue();
 
   // Reads the clocks of the threads that depend on a CPU timer alone.
   void read_clocks();
@@ -93,7 +98,8 @@ class CoveredThreads {
   const SamplerOptions& options_;
   SampleSource source_;
   Counters* counters_ = nullptr;
-  std::atomic<bool> is_sending_{true};  // It publishes nothing, and handlers do not use it.
+  bool is_sending_ = true;
+  nanoseconds overdue_checked_at_{0};
   std::map<pid_t, ThreadSlot*> known_;  // Null for a thread that is left out.
   std::deque<ThreadSlot> slots_;
   // Removing a thread must not fail, so free_slot() keeps room in both for every slot.

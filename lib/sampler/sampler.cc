@@ -35,13 +35,13 @@ std::error_code call_locked(const LifeCycle::Handle& handle,
                             std::error_code (SamplerRun::*call)()) {
   const Uncancellable uncancellable;
   const auto lock = lock_state();
-  const auto run = LifeCycle::running<SamplerRun>(handle);
+  const auto run = lock ? LifeCycle::running<SamplerRun>(handle) : nullptr;
   return run ? attempt([&] { return (*run.*call)(); }) : make_error(Error::not_started);
 }
 
-// With the state lock.
-SamplerResults* results_of(const LifeCycle::Handle& handle) {
-  return static_cast<SamplerResults*>(LifeCycle::results(handle).get());
+// With the state lock, which also keeps the result alive.
+SamplerResults* results_in(const LifeCycle::State& state) {
+  return static_cast<SamplerResults*>(state.results.get());
 }
 
 }  // namespace
@@ -61,9 +61,8 @@ std::error_code Sampler::start_sized(const SamplerOptions& given, std::size_t si
   if (const std::error_code error = check_signal_use(use)) return error;
   const Uncancellable uncancellable;
   return attempt([&] {
-    auto lock = lock_state();
-    const auto* const parents = static_cast<const SamplerRun*>(LifeCycle::parents_run(state_));
-    lock.unlock();
+    const auto* const parents =
+        static_cast<const SamplerRun*>(LifeCycle::state(state_).parents_run);
     const auto run = std::make_shared<SamplerRun>(use, options, hooks, is_watched);
     const std::error_code error = run->load_tables(parents);
     return error ? error : LifeCycle::start(state_, run);
@@ -86,30 +85,29 @@ void Sampler::remove_this_thread() noexcept {
 
 std::error_code Sampler::sample_threads() noexcept {
   const Uncancellable uncancellable;
-  auto lock = lock_state();
   const auto run = LifeCycle::running<SamplerRun>(state_);
-  lock.unlock();
   return run ? attempt([&] { return run->sample_threads(); }) : make_error(Error::not_started);
 }
 
 std::size_t Sampler::drain_erased(Callback<void(const Sample&)> consume) {
   auto lock = lock_state();
-  const SamplerResults* const results = results_of(state_);
+  const SamplerResults* const results = results_in(LifeCycle::state(state_));
   const std::shared_ptr<SampleRing> ring = results != nullptr ? results->ring : nullptr;
-  lock.unlock();
+  lock = {};
   return ring ? ring->drain(consume) : 0;
 }
 
 SampleSource Sampler::source() const noexcept {
   const auto lock = lock_state();
-  const SamplerResults* const results = results_of(state_);
+  const SamplerResults* const results = results_in(LifeCycle::state(state_));
   return results != nullptr ? results->source : SampleSource::perf;
 }
 
 void Sampler::read_stats(SamplerStats& stats, std::size_t size) const noexcept {
   const auto lock = lock_state();
-  if (const SamplerResults* const results = results_of(state_)) {
-    narrow_into(stats, size, results->counters.stats());
+  const LifeCycle::State state = LifeCycle::state(state_);
+  if (const SamplerResults* const results = results_in(state)) {
+    narrow_into(stats, size, results->counters.stats(state.short_of_stack));
   }
 }
 

@@ -49,13 +49,7 @@ bool SamplerRun::on_signal(Visit& visit, const siginfo_t& info, ucontext_t& cont
   const nanoseconds clock = read_clock(is_wall ? CLOCK_MONOTONIC : CLOCK_THREAD_CPUTIME_ID);
   const bool is_needless_backup = info.si_code == SI_TIMER && slot->descriptor >= 0 &&
                                   clock - slot->sampled_until.load() < 2 * options_.period;
-  if (is_needless_backup) return false;
-  // An alternate stack seldom has a guard page, so an overflow would corrupt the host.
-  if (visit.stack_left() < hooks_.sample_stack) {
-    ++results_->counters.short_of_stack;
-  } else {
-    sample_this_thread(visit, *slot, context, clock);
-  }
+  if (!is_needless_backup) sample_this_thread(visit, *slot, context, clock);
   return false;
 }
 
@@ -63,31 +57,40 @@ void SamplerRun::sample_this_thread(Visit& visit, ThreadSlot& slot, const uconte
                                     nanoseconds clock) {
   const pid_t tid = slot.tid;
   if (tid == 0) return;
-  // If a callback is left by a jump, the last sample's frames are gone.
-  slot.last_sample.depth = 0;
-  Sample sample = native_sample(tid, context, slot.pcs);
-  sample.weight = clock - slot.sampled_until.load();
+  visit.identify(tid);
   const Runtime& runtime = options_.runtime;
-  if (runtime.add_frames != nullptr || runtime.is_busy != nullptr) {
-    sample.in_collector = collector_is_busy(runtime, context);
+  const bool has_runtime = runtime.add_frames != nullptr || runtime.is_busy != nullptr;
+  const bool in_collector = has_runtime && collector_is_busy(runtime, context);
+  const bool adds_frames = runtime.add_frames != nullptr && !in_collector;
+  Stop stop = Stop::root;
+  const auto take = [&] {
+    slot.last_sample.depth = 0;  // Its frames are overwritten, and a callback may not return.
+    Sample sample = native_sample(tid, context, slot.pcs);
+    sample.weight = clock - slot.sampled_until.load();
+    sample.in_collector = in_collector;
+    const auto add_frames = [&] { add_runtime_frames(sample, slot.runtime_frames); };
+    if (adds_frames)
+      without_cancellation([&] { visit.with_signals_let_in(options_.signal, add_frames); });
+    if (options_.on_sample == nullptr) {
+      store(sample);
+    } else {
+      without_cancellation([&] { hand_to_user(sample); });
+    }
+    stop = sample.stop;
+    slot.last_sample = sample;
+    slot.sampled_until.store(clock, std::memory_order_release);
+  };
+  // A collector may stop the thread in add_frames, and knows nothing of the spare stack.
+  if (adds_frames) {
+    take();
+  } else if (!visit.with_room(slot.spare_stack, take)) {
+    ++results_->counters.short_of_stack;
+    return;
   }
-  if (runtime.add_frames != nullptr && !sample.in_collector) {
-    without_cancellation([&] {
-      visit.with_signals_let_in(options_.signal,
-                                [&] { add_runtime_frames(sample, slot.runtime_frames); });
-    });
-  }
-  if (options_.on_sample == nullptr) {
-    store(sample);
-  } else {
-    without_cancellation([&] { hand_to_user(sample); });
-  }
-  slot.last_sample = sample;
-  slot.sampled_until.store(clock, std::memory_order_release);
 
   // The trace may have ended in a library that the tables lack.
   Refresh allowed = Refresh::allowed;
-  if (options_.use_tables && sample.stop != Stop::root && sample.stop != Stop::buffer_full &&
+  if (options_.use_tables && stop != Stop::root && stop != Stop::buffer_full &&
       early_refresh_.compare_exchange_strong(allowed, Refresh::wanted)) {
     watcher_bell_.ring();
   }
@@ -103,8 +106,7 @@ void SamplerRun::settle_removed_threads() noexcept {
 // The thread's CPU time since its last sample. Not positive if it is no longer covered.
 nanoseconds SamplerRun::pending_weight(pid_t tid) const {
   const ThreadSlot* const slot = threads_.slot_of(tid);
-  return slot != nullptr ? read_clock(cpu_clock_of(tid)) - slot->sampled_until.load()
-                         : nanoseconds(0);
+  return slot != nullptr ? threads_.unsampled_time(*slot) : nanoseconds(0);
 }
 
 nanoseconds SamplerRun::take_weight(pid_t tid) {
@@ -119,10 +121,11 @@ nanoseconds SamplerRun::take_weight(pid_t tid) {
 
 std::error_code SamplerRun::sample_threads() {
   if (options_.source != SampleSource::handshake) return make_error(Error::bad_source);
-  if (!check_signal() || profilers_turn_.is_mine()) return {};
+  if (profilers_turn_.is_mine()) return {};
   const std::lock_guard only_profiler(profilers_turn_);
   std::vector<pid_t> due;
   auto lock = lock_state();
+  if (!lock || !check_signal()) return {};
   for (const pid_t tid : threads_.tids()) {
     if (tid != own_tid() && pending_weight(tid) >= options_.period) due.push_back(tid);
   }

@@ -101,11 +101,10 @@ void SamplerRun::wait_and_refresh(nanoseconds deadline) {
   refresh();
 }
 
-// Sends signals only while they reach us, and says whether they do.
+// With the state lock. It sends signals only while they reach us, and says whether they do.
 bool SamplerRun::check_signal() {
-  const bool is_ours = signal_reaches_us(options_.signal);
-  if (is_ours == threads_.is_sending()) return is_ours;
-  const auto lock = lock_state();
+  const bool is_ours =
+      is_silent_ || signal_reaches_us(options_.signal, [&] { return threads_.is_overdue(); });
   threads_.set_sending(is_ours);
   if (!is_ours) results_->counters.signal_lost = true;
   return is_ours;
@@ -117,18 +116,13 @@ void SamplerRun::watch() {
   auto lock = lock_state();
   ++watchers;
   attempt([&] { return remove_this_thread(); });
-  bool takes_signal = true;
   for (unsigned round = 1;; ++round) {
     lock.unlock();
     wait_and_refresh(now() + pace.round());
-    // The host's own signals should go to the host's own threads.
-    if (!is_silent_ && check_signal() != takes_signal) {
-      takes_signal = !takes_signal;
-      change_mask(takes_signal ? SIG_UNBLOCK : SIG_BLOCK, signal_bit(options_.signal));
-    }
     lock.lock();
     if (is_silent_) break;
-    const std::size_t count = thread_list_.count();
+    check_signal();
+    const std::size_t count = count_threads();
     if (pace.is_listing_due(count, results_->counters.samples + results_->counters.dropped)) {
       attempt([&] { return look_for_threads(CoveredThreads::Since::birth); });
       settle_removed_threads();

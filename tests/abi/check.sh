@@ -52,5 +52,5 @@ link "$shared" "$work/libnewer.so"
 refused sigwalk_needs_library_abi_1_999 "$work/client"
 
 echo "Headers with another layout of the tables do not link."
-compile internal/tables/module_table.h 's/std::uint16_t rule;/std::uint32_t rule;/'
+compile internal/tables/module_table.h '/^  std::uint16_t offset;/{h;d}; /^  std::uint16_t rule;/G'
 refused TableLayout link "$shared"

@@ -35,7 +35,7 @@ static_assert(sizeof(UnwindTables) == 8);
 static_assert(sizeof(PerfEvent) == 24);
 static_assert(sizeof(Runtime) == 24);
 static_assert(sizeof(Trace) == 16);
-static_assert(sizeof(internal::ModuleHooks) == 40);
+static_assert(sizeof(internal::ModuleHooks) == 32);
 static_assert(sizeof(internal::Callback<void()>) == 16);
 static_assert(sizeof(sigwalk_trace) == 16);
 static_assert(sizeof(sigwalk_registers) == 40);

@@ -255,7 +255,10 @@ static void test_sampler_beside_its_host(void) {
 
   signal(SIGURG, take_signal);
   sigwalk_sampler_stats stats = {.size = sizeof stats};
-  while (stats.signal_lost == 0) CHECK(sigwalk_sampler_get_stats(sampler, &stats) == 0);
+  while (stats.signal_lost == 0) {
+    spin(1);
+    CHECK(sigwalk_sampler_get_stats(sampler, &stats) == 0);
+  }
   sigwalk_sampler_destroy(sampler);
 }
 

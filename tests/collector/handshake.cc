@@ -302,6 +302,7 @@ SCENARIO(a_paused_thread_may_exit_from_a_handler) {
 SCENARIO(no_request_is_sent_while_the_host_has_the_signal) {
   HandshakeOptions options = patient();
   options.signal = SIGPROF;  // Fatal by default.
+  options.answer_timeout = milliseconds(5);
   CHECK(!handshake.start(options));
   const Target target;
   struct sigaction ours {};
@@ -311,9 +312,11 @@ SCENARIO(no_request_is_sent_while_the_host_has_the_signal) {
   static std::atomic<int> received{0};
   signal(SIGPROF, [](int) { ++received; });
   for (int i = 0; i < 3; ++i) CHECK_THAT(pause_in_vain(target.tid()), ==, Pause::no_answer);
-  CHECK_THAT(received.load(), ==, 1);  // To learn that it passes none on.
+  wait_until([] { return received != 0; });
+  target.wait_for_a_step();
+  CHECK_THAT(received.load(), ==, 1);  // It showed that the handler passes none on.
   CHECK(sigaction(SIGPROF, &ours, nullptr) == 0);
-  CHECK_THAT(pause_and_identify(target), ==, Pause::held);
+  wait_until([&] { return pause_and_identify(target) == Pause::held; });
 }
 
 SCENARIO(a_thread_without_a_trace_has_a_null_first_pc) {

@@ -158,11 +158,13 @@ SCENARIO_ONCE(a_child_made_without_fork_handlers_starts_afresh) {
   burn_for_samples(inherited, 3);
   for (Sampler* const sampler : {&inherited, &unused}) {
     // _Fork may copy a lock that the watcher holds, and such a child proves nothing.
-    int status = -1;
-    for (int attempt = 0; attempt < 4 && status != 0; ++attempt) {
+    int status = SIGALRM;
+    for (int attempt = 0; attempt < 4 && status == SIGALRM; ++attempt) {
       const pid_t child = _Fork();
       if (child == 0) {
         alarm(3);
+        if (UnwindTables().refresh().error == std::errc::resource_deadlock_would_occur)
+          raise(SIGALRM);
         check_fresh_start(*sampler);
         pass();
       }
@@ -176,17 +178,59 @@ SCENARIO_ONCE(a_child_made_without_fork_handlers_starts_afresh) {
 #endif
 }
 
-// The host's handler was registered first, so it prepares for the fork after ours.
-SCENARIO_ONCE(a_fork_handler_may_wait_for_a_thread_that_calls_us) {
+SCENARIO_ONCE(the_hosts_fork_handlers_may_call_us_and_wait_for_threads_that_do) {
   skip_if_sanitized("the sanitizer's own locks do not survive fork with threads");
   static Sampler sampler;
-  pthread_atfork([] { std::thread([] { CHECK(!sampler.add_this_thread()); }).join(); }, nullptr,
-                 [] {
-                   check_fresh_start(sampler);
-                   CHECK(!sampler.start({}));
-                 });
-  CHECK(!sampler.start(options_for(SampleSource::perf)));
+  const auto prepare = [] {
+    std::thread([] {
+      CHECK(!sampler.add_this_thread() && !UnwindTables().refresh().error);
+    }).join();
+    sampler.stop();
+  };
+  const auto restart = [] { CHECK(!sampler.start(options_for(SampleSource::perf))); };
+  pthread_atfork(prepare, restart, restart);
+  restart();
   CHECK_THAT(status_of_child([] { burn_for_samples(sampler, 3); }), ==, 0);
+  burn_for_samples(sampler, 3);
+}
+
+SCENARIO_ONCE(a_child_that_is_made_during_start_or_stop_has_the_signal_as_it_was) {
+  skip_if_sanitized("the sanitizer's own locks do not survive fork with threads");
+  SamplerOptions options = options_for(SampleSource::cpu_timer);
+  options.signal = SIGPROF;
+  options.use_tables = options.all_threads = false;
+  options.on_sample = [](void*, const Sample&) {};
+  Sampler sampler;
+  std::atomic<bool> is_done{false};  // Carries only its own value.
+  std::thread restarter([&] {
+    for (; !is_done; sampler.stop()) CHECK(!sampler.start_unwatched(options));
+  });
+  for (int round = 0; round < 300; ++round) {
+    CHECK_THAT(status_of_child([&] {
+                 CHECK(handler_of(SIGPROF) == SIG_DFL && !sampler.start_unwatched(options));
+               }),
+               ==, 0);
+  }
+  is_done = true;
+  restarter.join();
+}
+
+SCENARIO_ONCE(calls_may_race_with_a_globals_destructor) {
+  alignas(Sampler) static char storage[sizeof(Sampler)];
+  Sampler* const sampler = new (storage) Sampler;
+  SamplerOptions options = options_for(SampleSource::cpu_timer);
+  options.use_tables = options.all_threads = false;
+  options.buffer_bytes = 4096;
+  std::atomic<bool> is_done{false};  // Carries only its own value.
+  std::thread caller([&] {
+    while (!is_done) CHECK(drain_by_thread(*sampler).empty() && sampler->stats().samples == 0);
+  });
+  for (int round = 0; round < 2000; ++round) {
+    CHECK(!sampler->start_unwatched(options));
+    sampler->~Sampler();  // It is left as new, as a global is for the threads that outlive it.
+  }
+  is_done = true;
+  caller.join();
 }
 
 SCENARIO_ONCE(a_signal_handler_may_fork_anywhere_in_a_call) {
@@ -345,6 +389,8 @@ SCENARIO_ONCE(the_process_ends_with_the_hosts_last_thread) {
       sleep_until([] { return access("/proc/self/exe", F_OK) != 0; });
       burn_for_samples(samplers[0], 3);
       std::atexit([] { _exit(42); });
+      closefrom(3);  // The watchers must do without a descriptor.
+      set_limit(RLIMIT_NOFILE, 0);
     }).detach();
     // Watchers block the alarm, so a hang needs another end.
     sigevent event{};

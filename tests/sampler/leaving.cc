@@ -156,19 +156,31 @@ SCENARIO_ONCE(a_thread_that_jumps_out_of_a_callback_is_as_it_was) {
   }
 }
 
-SCENARIO_ONCE(a_thread_that_leaves_by_setcontext_is_let_go_at_its_next_sample) {
+// glibc takes a jump from a higher address for one that leaves no frame.
+SCENARIO_ONCE(stop_finds_out_about_a_jump_that_libc_does_not_report) {
   skip_if_sanitized(kUnwindsHandler);
-  static ucontext_t landing;
+  static sigjmp_buf landing;
   static Sampler sampler;
-  static std::atomic<bool> has_left{false};
-  signal(SIGUSR1, [](int) {
-    has_left = true;
-    setcontext(&landing);
-  });
-  CHECK(getcontext(&landing) == 0);
-  if (!has_left) interrupt_add_frames(sampler);
-  burn_for_samples(sampler, 1);
-  stop_from_another_thread(sampler);
+  static std::atomic<bool> has_landed;
+  const auto jump = [] { siglongjmp(landing, 1); };
+  handle(SIGUSR1, jump);
+  for (const bool exits : {false, true}) {
+    has_landed = false;
+    std::atomic<bool> may_exit{exits};
+    std::thread thread([&] {
+      char alternate[64 << 10];
+      use_alternate_stack({alternate, sizeof alternate});
+      if (sigsetjmp(landing, 1) == 0) interrupt_add_frames(sampler);
+      sampler.remove_this_thread();
+      has_landed = true;
+      sleep_until([&] { return may_exit.load(); });
+      use_alternate_stack({});
+    });
+    sleep_until([] { return has_landed.load(); });
+    sampler.stop();
+    may_exit = true;
+    thread.join();
+  }
 }
 
 SCENARIO_ONCE(a_thread_may_exit_inside_a_callback) {
@@ -187,6 +199,26 @@ SCENARIO_ONCE(the_process_may_exit_inside_a_callback) {
     interrupt_add_frames(destroyed_at_exit);
   });
   CHECK_THAT(status, ==, W_EXITCODE(42, 0));
+}
+
+SCENARIO_ONCE(a_signal_handler_may_exit_anywhere_in_a_call) {
+  skip_if_sanitized("a sanitizer's own code cannot be interrupted");
+  static Sampler destroyed_at_exit;
+  single_step([] {}, [] {});  // It skips the scenario if it has to.
+  SamplerOptions options = options_for(SampleSource::cpu_timer);
+  options.use_tables = false;
+  for (int first = 1, status = W_EXITCODE(42, 0); status != 0; first += 7) {
+    CHECK_THAT(status, ==, W_EXITCODE(42, 0));
+    status = status_of_child([&] {
+      CHECK(!destroyed_at_exit.start(options));
+      int steps = 0;
+      single_step([] { static_cast<void>(destroyed_at_exit.stats()); },
+                  [&] {
+                    if (++steps == first) std::exit(42);
+                  });
+    });
+    CHECK(first > 50 || status != 0);
+  }
 }
 
 SCENARIO_ONCE(stop_waits_for_a_callback_on_the_profilers_thread) {

@@ -1,5 +1,7 @@
 // Which stack the handler runs on, and how much of it the handler takes.
 
+#include <sys/mman.h>
+
 #include <algorithm>
 #include <atomic>
 #include <cstring>
@@ -71,23 +73,30 @@ SCENARIO_ONCE(a_shared_signal_keeps_off_the_alternate_stack_if_either_asks) {
 SCENARIO_ONCE(a_sample_takes_three_kibibytes_beyond_the_kernels_frame) {
   const std::size_t kernels = kernels_frame_size();
   const Region stack = painted(64 << 10);
-  use_alternate_stack(stack);
-  for (const SampleSource source : kCpuSources) {
-    Sampler sampler;
-    CHECK(!sampler.start(options_for(source)));
-    burn_for_samples(sampler, 3);
-    on_fiber(map(kStackSize), [&] { burn_for_samples(sampler, 3); });
-  }
+  SamplerOptions options = options_for(SampleSource::perf);
+  options.handler_stack = HandlerStack::interrupted;
+  static std::atomic<int> samples{0};  // Only counts.
+  options.on_sample = [](void*, const Sample&) { ++samples; };
+  Sampler sampler;
+  CHECK(!sampler.start(options));
+  on_fiber(stack, [] {
+    while (samples < 10) continue;
+  });
   CHECK_THAT(bytes_used_of(stack), >, kernels);
   CHECK_THAT(bytes_used_of(stack) - kernels, <=, 3 << 10);
 }
 
 SCENARIO_ONCE(no_alternate_stack_is_overrun) {
   const std::size_t kernels = kernels_frame_size();
+  SamplerOptions options = options_for(SampleSource::perf, microseconds(100));
+  options.on_sample = [](void*, const Sample&) {
+    volatile char buffer[100 << 10];
+    for (volatile char& byte : buffer) byte = 0;
+  };
   Sampler sampler;
-  CHECK(!sampler.start(options_for(SampleSource::perf, microseconds(100))));
+  CHECK(!sampler.start(options));
   const auto signals = [&] { return sampler.stats().samples + sampler.stats().short_of_stack; };
-  for (std::size_t size = kernels + 1024; size <= kernels + 4096; size += 128) {
+  for (std::size_t size = kernels + 256; size <= kernels + 2048; size += 64) {
     const Region memory = painted(64 << 10);
     use_alternate_stack({memory.high() - size, size});
     for (const std::uint64_t goal = signals() + 2; signals() < goal;) spin_briefly();
@@ -95,6 +104,35 @@ SCENARIO_ONCE(no_alternate_stack_is_overrun) {
   }
   CHECK(sampler.stats().short_of_stack > 0);
   burn_for_samples(sampler, 1);
+}
+
+SCENARIO_ONCE(an_alternate_stack_that_cannot_hold_a_signal_is_left_alone) {
+  const Region stack = painted(2048);
+  const stack_t alternate{stack.low, 0, stack.size};
+  if (sigaltstack(&alternate, nullptr) != 0) skip("the kernel refuses so small a stack");
+  Sampler sampler;
+  CHECK(!sampler.start({}));
+  burn_for_samples(sampler, 3);
+  CHECK_THAT(bytes_used_of(stack), ==, 0);
+}
+
+SCENARIO_ONCE(a_callback_may_fault_into_a_handler_that_wants_the_alternate_stack) {
+  skip_if_sanitized("the sanitizer has a handler of its own");
+  static const Region barrier = map(page_size());
+  const auto lift = [] { CHECK(mprotect(barrier.low, barrier.size, PROT_WRITE) == 0); };
+  handle(SIGSEGV, lift);
+  const Region stack = map(64 << 10);
+  use_alternate_stack(stack);
+  SamplerOptions options = options_for(SampleSource::perf);
+  options.on_sample = [](void*, const Sample&) {
+    CHECK(mprotect(barrier.low, barrier.size, PROT_NONE) == 0);
+    *static_cast<volatile char*>(barrier.low) = 1;
+  };
+  Sampler sampler;
+  CHECK(!sampler.start(options));
+  burn_for_samples(sampler, 3);
+  stack_t after{};
+  CHECK(sigaltstack(nullptr, &after) == 0 && after.ss_sp == stack.low);
 }
 
 }  // namespace

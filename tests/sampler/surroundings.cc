@@ -108,7 +108,7 @@ SCENARIO_ONCE(no_signal_is_sent_while_the_host_has_it) {
     CHECK(!sampler.start(options_for(source)) && !sampler.stats().signal_lost);
     struct sigaction ours {};
     CHECK(sigaction(SIGURG, &hosts, &ours) == 0);
-    sleep_until([&] { return sampler.stats().signal_lost; });
+    while (!sampler.stats().signal_lost) burn(milliseconds(1));
     burn(milliseconds(1));  // For one that was on its way.
     received = 0;
     std::thread([] { burn(milliseconds(30)); }).join();
@@ -124,18 +124,28 @@ SCENARIO_ONCE(no_signal_is_sent_while_the_host_has_it) {
 }
 
 SCENARIO_ONCE(sampling_goes_on_through_a_handler_that_passes_signals_on) {
+  static std::atomic<bool> has_full_mask{false};
+  SamplerOptions options = options_for(SampleSource::perf);
+  options.on_sample = [](void*, const Sample&) {
+    sigset_t mask;
+    has_full_mask =
+        pthread_sigmask(SIG_BLOCK, nullptr, &mask) == 0 && sigismember(&mask, SIGUSR1) == 1;
+  };
   Sampler sampler;
-  CHECK(!sampler.start(options_for(SampleSource::perf)));
+  CHECK(!sampler.start(options));
   static struct sigaction ours;
   CHECK(sigaction(SIGURG, nullptr, &ours) == 0);
-  struct sigaction hosts = ours;
+  struct sigaction hosts {};
+  hosts.sa_flags = SA_SIGINFO | SA_RESTART;
   hosts.sa_sigaction = [](int signal, siginfo_t* info, void* context) {
-    ours.sa_sigaction(signal, info, context);
+    if (info->si_code != SI_TKILL) ours.sa_sigaction(signal, info, context);
   };
   CHECK(sigaction(SIGURG, &hosts, nullptr) == 0);
-  check_that_a_new_thread_is_found(sampler);  // So the watcher has seen the handler.
+  // Once the watcher has found a later thread, it has seen the handler.
+  std::thread([&] { sleep_until([&] { return sampler.stats().threads >= 2; }); }).join();
+  burn(milliseconds(100));
   burn_for_samples(sampler, 3);
-  CHECK(!sampler.stats().signal_lost);
+  CHECK(!sampler.stats().signal_lost && has_full_mask);
 }
 
 // Each listing begins by rewinding the directory.

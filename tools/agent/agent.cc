@@ -84,6 +84,8 @@ void start_sampling() {
   SamplerOptions options;
   options.period = std::chrono::nanoseconds(mailbox->period_nanoseconds);
   options.max_depth = kMaxDepth;
+  // We start before the program, so we cannot see what alternate stacks it will have.
+  options.handler_stack = HandlerStack::interrupted;
   options.on_sample = [](void*, const Sample& sample) { post_sample(*mailbox, sample); };
   if (sampler->start_unwatched(options)) {
     count_failure();

@@ -28,13 +28,28 @@ struct AddedModule {
 };
 
 // The library writes the tables, and walks that are compiled from these headers read them. This
-// type puts their layout into the function's name, so that the two link only if they agree. It
-// also puts in std::error_code, whose name differs between libstdc++ and libc++.
-template <class ErrorCode, std::size_t... Sizes>
+// type puts a fingerprint of their layout into the function's name, so that the two link only if
+// they agree. It also puts in std::error_code, whose name differs between libstdc++ and libc++.
+template <class ErrorCode, std::size_t Fingerprint>
 struct TableLayout {};
-using SharedLayout =
-    TableLayout<std::error_code, sizeof(TableSet), sizeof(Snapshot), sizeof(ModuleTable),
-                sizeof(Row), sizeof(Rule), sizeof(AddedModule)>;
+
+template <class... Numbers>
+constexpr std::size_t fingerprint(Numbers... numbers) noexcept {
+  std::size_t sum = 0;
+  ((sum = sum * 1'000'003 + static_cast<std::size_t>(numbers)), ...);
+  return sum % 1'000'000'007;
+}
+
+inline constexpr std::size_t kTableFingerprint = fingerprint(
+    sizeof(TableSet), sizeof(Snapshot), sizeof(ModuleTable), sizeof(Row), sizeof(Rule),
+    sizeof(AddedModule), kPageSize, offsetof(Snapshot, modules), offsetof(Snapshot, count),
+    offsetof(ModuleTable, load_bias), offsetof(ModuleTable, path), offsetof(ModuleTable, build_id),
+    offsetof(RuleTable, first_rows), offsetof(RuleTable, rows), offsetof(RuleTable, rules),
+    offsetof(Row, rule), offsetof(Rule, base), offsetof(Rule, pc_where), offsetof(Rule, fp_where),
+    offsetof(Rule, offset), offsetof(Rule, pc), offsetof(Rule, fp), offsetof(Rule, extra),
+    offsetof(Rule, spare), Rule::Kind::root, Rule::Kind::signal, Rule::Kind::offset,
+    Rule::Kind::indirect, Rule::Kind::plt, Rule::Where::at_cfa, Rule::Where::at_fp);
+using SharedLayout = TableLayout<std::error_code, kTableFingerprint>;
 
 // `on_added` runs under the loader's lock, before anything changes. If it throws std::bad_alloc,
 // the tables stay as they were.

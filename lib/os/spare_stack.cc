@@ -1,0 +1,66 @@
+#include "lib/os/spare_stack.h"
+
+#include <sys/mman.h>
+#include <sys/syscall.h>
+
+#include "sigwalk/internal/arch/arch.h"
+
+// Calls function(argument) with the stack pointer at `top`. Unwinders find the way back by the
+// frame pointer.
+extern "C" [[gnu::visibility("hidden")]] void sigwalk_call_on_stack(void* argument,
+                                                                    void (*function)(void*),
+                                                                    std::uintptr_t top);
+asm(R"(
+  .pushsection .text
+  .p2align 4
+  .globl sigwalk_call_on_stack
+  .hidden sigwalk_call_on_stack
+  .type sigwalk_call_on_stack, %function
+sigwalk_call_on_stack:
+  .cfi_startproc)"
+#if defined(__x86_64__)
+    R"(
+  push %rbp;                   .cfi_def_cfa_offset 16; .cfi_offset %rbp, -16
+  mov %rsp, %rbp;              .cfi_def_cfa_register %rbp
+  mov %rdx, %rsp
+  call *%rsi
+  leave;                       .cfi_def_cfa %rsp, 8; .cfi_restore %rbp)"
+#elif defined(__aarch64__)
+    R"(
+  stp x29, x30, [sp, #-16]!;   .cfi_def_cfa_offset 16; .cfi_offset x29, -16; .cfi_offset x30, -8
+  mov x29, sp;                 .cfi_def_cfa_register x29
+  mov sp, x2
+  blr x1
+  mov sp, x29
+  ldp x29, x30, [sp], #16;     .cfi_def_cfa sp, 0; .cfi_restore x29; .cfi_restore x30)"
+#else
+#error "port sigwalk_call_on_stack"
+#endif
+    R"(
+  ret
+  .cfi_endproc
+  .size sigwalk_call_on_stack, . - sigwalk_call_on_stack
+  .popsection)");
+
+namespace sigwalk::internal {
+
+constexpr std::size_t kGuardSize = 64 << 10;  // The largest size of a page.
+
+SpareStack::~SpareStack() {
+  if (low_ != 0) munmap(pointer_to(low_), kGuardSize + kSize);
+}
+
+bool SpareStack::call(Callback<void()> work) {
+  if (low_ == 0) {
+    const long low = arch::system_call(SYS_mmap, 0, kGuardSize + kSize, PROT_READ | PROT_WRITE,
+                                       MAP_PRIVATE | MAP_ANONYMOUS | MAP_STACK, ~Address{0}, 0);
+    if (low < 0) return false;
+    low_ = static_cast<Address>(low);
+    arch::system_call(SYS_mprotect, low_, kGuardSize, PROT_NONE);
+  }
+  const auto start = [](void* callback) { (*static_cast<Callback<void()>*>(callback))(); };
+  sigwalk_call_on_stack(&work, start, low_ + kGuardSize + kSize);
+  return true;
+}
+
+}  // namespace sigwalk::internal
