@@ -49,7 +49,7 @@ struct Runtime {
 // an alternate stack (sigaltstack). Go and OCaml give each thread one, since their own stacks have
 // no room for a handler. But most collectors fail if they stop a thread that is on it.
 enum class HandlerStack {
-  automatic,    // With a Runtime, `interrupted`. Else the alternate stack, and collectors wait.
+  automatic,    // With a Runtime, `interrupted`. Else the alternate stack, safely for collectors.
   alternate,    // Your promise that a collector may stop a thread there.
   interrupted,  // The stack that the thread was running on.
 };

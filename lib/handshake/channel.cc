@@ -171,19 +171,27 @@ bool Channel::answer(Visit& visit, const ucontext_t& context) {
 
   Answer& answer = answers[index];
   const auto end_pause = [&] { answer.end_pause(number); };
-  const Finally however_it_ends(end_pause);
-  if (!reply(request, word_of(Stage::answered, detail_of(number, index)))) return true;
+  if (!reply(request, word_of(Stage::answered, detail_of(number, index)))) {
+    end_pause();
+    return true;
+  }
   const nanoseconds deadline = now() + options_.pause_timeout;
   const auto wait = [&] {
     answer.ended.wait_until(deadline, [&] { return answer.request.load() != number; });
   };
-  // The reader may hit a barrier, and the collector then stop this thread. But most collectors
-  // fail if they find it on the alternate stack. Unless the user chose that, they wait instead.
-  const bool may_be_stopped = options_.handler_stack != HandlerStack::automatic ||
-                              alternate_stack_left(context) == SIZE_MAX;
-  const int signal = options_.signal;
+  // The reader may hit a barrier, and the collector then stop this thread. Where most collectors
+  // would fail to, and the user has not said that theirs can, it must wait for the pause to end.
+  const auto wait_stoppably = [&, signal = options_.signal] {
+    call_and_finally([&] { visit.with_signals_let_in(signal, wait); }, end_pause);
+  };
+  const bool may_stay = options_.handler_stack != HandlerStack::automatic;
   visit.step_out();
-  may_be_stopped ? visit.with_signals_let_in(signal, wait) : wait();
+  if (may_stay) {
+    wait_stoppably();
+  } else if (!visit.on_interrupted_stack(wait_stoppably)) {
+    wait();
+    end_pause();
+  }
   return true;
 }
 

@@ -37,7 +37,9 @@ bool is_valid_timeout(nanoseconds timeout) {
 }
 
 struct OwnedTrace {
-  ThreadTrace trace;
+  pid_t tid;
+  Pause pause;
+  Trace trace;
   std::vector<void*> pcs;
 };
 
@@ -57,7 +59,7 @@ OwnedTrace trace_thread(Channel& channel, const UnwindTables& tables, pid_t tid,
   if (pause != Pause::held) trace = {0, Stop::end_of_chain};
   std::vector<void*> pcs(room.data(), room.data() + trace.depth);
   if (pcs.empty()) pcs.push_back(nullptr);  // So that pcs[0] can always be read.
-  return {{tid, pause, pcs.data(), trace.depth, trace.stop}, std::move(pcs)};
+  return {tid, pause, trace, std::move(pcs)};
 }
 
 // Kept apart so that Handshake::answer() calls only noexcept functions. It then has no table of
@@ -127,7 +129,9 @@ std::error_code Handshake::trace_erased(const UnwindTables& tables,
     return error;
   });
   if (failure) return failure;
-  for (const OwnedTrace& owned : traces) visit(owned.trace);
+  for (const auto& [tid, pause, trace, pcs] : traces) {
+    visit({tid, pause, pcs.data(), trace.depth, trace.stop});
+  }
   return {};
 }
 

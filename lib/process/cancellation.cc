@@ -59,8 +59,7 @@ void without_cancellation(Callback<void()> work) {
     arch::system_call(SYS_tgkill, static_cast<Address>(os::process_id()),
                       static_cast<Address>(os::thread_id()), kCancelSignal);
   };
-  const Finally finally(restore);
-  work();
+  call_and_finally(work, restore);
 }
 
 }  // namespace sigwalk::internal

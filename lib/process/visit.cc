@@ -8,6 +8,7 @@
 #include "lib/os/proc.h"
 #include "lib/process/cancellation.h"
 #include "lib/process/finally.h"
+#include "sigwalk/memory.h"
 
 namespace sigwalk::internal {
 namespace {
@@ -88,16 +89,23 @@ bool Gate::wait_until_empty(int signal, Callback<bool()> is_too_late) {
 void Visit::make(Gate& gate, const ucontext_t& context, Callback<void(Visit&)> work) {
   const int saved_errno = errno;
   Visit visit(gate.enter(), context);
-  bool has_returned = false;
-  const auto leave = [&] {
-    visit.step_out();
-    // Only a return from the handler is sure to restore the mask.
-    if (!has_returned) change_mask(SIG_UNBLOCK, visit.blocked_ & ~interrupted_mask(context));
-  };
-  const Finally finally(leave);
-  if (visit.entry_ != nullptr) work(visit);
-  has_returned = true;
+  if (visit.entry_ != nullptr) visit.guard([&] { work(visit); }, [&] { visit.step_out(); });
   errno = saved_errno;
+}
+
+// Only a return from the handler is sure to restore the mask.
+void Visit::guard(Callback<void()> work, Callback<void()> cleanup) {
+  bool has_returned = false;
+  const auto stay = [&] {
+    work();
+    has_returned = true;
+  };
+  call_and_finally(stay, [&] {
+    cleanup();
+    if (has_returned) return;
+    step_out();
+    change_mask(SIG_UNBLOCK, blocked_ & ~interrupted_mask(context_));
+  });
 }
 
 void Visit::step_out() noexcept {
@@ -110,22 +118,44 @@ void Visit::with_signals_let_in(int our_signal, Callback<void()> work) {
   blocked_ = ~kFaultSignals;
 }
 
-// Once we are off the alternate stack, the kernel would put a fault's frame there, on top of ours.
-// So it is disabled meanwhile. Returning from the handler enables it too, but a jump does not.
-bool Visit::with_room(SpareStack& spare, Callback<void()> work) const {
-  if (alternate_stack_left(context_) == SIZE_MAX) {
-    work();
-    return true;
-  }
-  return spare.call([&] {
+// Once we are off the alternate stack, the kernel would put the next signal's frame there, on top
+// of ours. So it is disabled meanwhile.
+void Visit::move_to(Address top, Callback<void()> work) {
+  call_on_stack(top, [&] {
     stack_t none{};
     none.ss_flags = SS_DISABLE;
     stack_t before{};
     arch::system_call(SYS_sigaltstack, address_of(&none), address_of(&before));
-    const auto enable = [&] { arch::system_call(SYS_sigaltstack, address_of(&before)); };
-    const Finally finally(enable);
-    work();
+    guard(work, [&] { arch::system_call(SYS_sigaltstack, address_of(&before)); });
   });
+}
+
+bool Visit::with_room(SpareStack& spare, Callback<void()> work) {
+  const bool must_move = alternate_stack_left(context_) != SIZE_MAX;
+  if (must_move && spare.top() == 0) return false;
+  must_move ? move_to(spare.top(), work) : work();
+  return true;
+}
+
+bool Visit::on_interrupted_stack(Callback<void()> work) {
+  constexpr std::size_t kRoomToFindStack = 2560;
+  constexpr std::size_t kRedZone = 128;
+  const std::size_t left = alternate_stack_left(context_);
+  if (left == SIZE_MAX) {
+    work();
+    return true;
+  }
+  const Address sp = arch::registers_of(context_).sp;
+  const Address low = address_of(context_.uc_stack.ss_sp);
+  const Range alternate{low, low + context_.uc_stack.ss_size};
+  const auto own = left >= kRoomToFindStack ? thread_stack() : std::nullopt;
+  if (!own || !Range{own->low, own->high}.contains(sp) || alternate.contains(sp)) return false;
+  // The collector must see the interrupted registers, which may hold the only pointer to an object.
+  const std::size_t size = alternate.high - address_of(&context_);
+  const Address copy = (sp - kRedZone - size) & ~Address{15};
+  load_bytes(address_of(&context_), pointer_to(copy), size);
+  move_to(copy, work);
+  return true;
 }
 
 }  // namespace sigwalk::internal

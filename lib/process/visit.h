@@ -16,7 +16,7 @@
 #include <cstddef>
 #include <cstdint>
 
-#include "lib/os/spare_stack.h"
+#include "lib/os/stacks.h"
 #include "sigwalk/internal/callback.h"
 #include "sigwalk/internal/signals/signal_mask.h"
 
@@ -76,10 +76,17 @@ class Visit {
 
   // Alternate stacks are small and seldom have a guard page, so if the handler is on one, this
   // runs `work` on `spare`. False, without calling it, if there is no memory for that.
-  bool with_room(SpareStack& spare, Callback<void()> work) const;
+  bool with_room(SpareStack& spare, Callback<void()> work);
+
+  // Runs `work` where a collector expects a thread: not on an alternate stack. False, without
+  // calling it, if the thread was interrupted on a stack of unknown size, such as a goroutine's.
+  bool on_interrupted_stack(Callback<void()> work);
 
  private:
   Visit(Gate::Entry* entry, const ucontext_t& context) : entry_(entry), context_(context) {}
+
+  void guard(Callback<void()> work, Callback<void()> cleanup);
+  void move_to(Address top, Callback<void()> work);
 
   Gate::Entry* entry_;
   const ucontext_t& context_;

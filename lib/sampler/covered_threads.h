@@ -12,7 +12,7 @@
 #include <vector>
 
 #include "lib/os/clock.h"
-#include "lib/os/spare_stack.h"
+#include "lib/os/stacks.h"
 #include "lib/sampler/counters.h"
 #include "lib/sampler/directory.h"
 #include "lib/sampler/signal_sources.h"

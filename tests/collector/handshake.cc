@@ -1,9 +1,11 @@
 // The handshake's protocol. A deadline is either out of reach, or certain to pass
 // because the other side waits for it to.
 
+#include <algorithm>
 #include <atomic>
 #include <chrono>
 #include <csetjmp>
+#include <cstring>
 #include <map>
 #include <optional>
 #include <stdexcept>
@@ -206,6 +208,25 @@ SCENARIO(a_collector_can_stop_a_paused_thread) {
   CHECK_THAT(pause_and_identify(target), ==, Pause::held);
 }
 
+SCENARIO(a_thread_on_a_small_fiber_waits_on_its_alternate_stack) {
+  skip_if_sanitized("sanitizers enlarge frames");
+  CHECK(!handshake.start(patient()));
+  const Region fiber = map(64 << 10);
+  std::atomic<bool> is_on_fiber{false};
+  const Target target([&](Target& self) {
+    use_alternate_stack(map(kStackSize));
+    self.ready();
+    on_fiber(fiber, [&] {
+      is_on_fiber = true;
+      while (!self.is_dismissed()) continue;
+    });
+  });
+  wait_for(is_on_fiber);
+  std::memset(fiber.low, 1, fiber.size - 1024);
+  CHECK_THAT(handshake.pause(target.tid(), [](const ucontext_t&) {}), ==, Pause::held);
+  CHECK(std::all_of(fiber.low, fiber.high() - 1024, [](char byte) { return byte == 1; }));
+}
+
 SCENARIO(stop_does_not_wait_for_a_paused_thread_that_is_held_up) {
   skip_if_handlers_are_wrapped();
   static std::atomic<bool> is_held_up{false};
@@ -233,9 +254,11 @@ SCENARIO(a_paused_thread_that_jumps_away_has_left) {
   static sigjmp_buf landing;
   install(
       SIGUSR1, [](int, siginfo_t*, void*) { siglongjmp(landing, 1); }, SA_NODEFER);
-  for (const int restores_mask : {1, 0}) {
+  for (int variant = 0; variant < 4; ++variant) {
     CHECK(!handshake.start(patient()));
     const Target target([&](Target& self) {
+      if (variant >= 2) use_alternate_stack(map(kStackSize));
+      const int restores_mask = variant % 2;
       sigsetjmp(landing, restores_mask);
       self.idle();
     });

@@ -295,21 +295,26 @@ void with_own_handshake_handler() {
   CHECK_THAT(samples(), ==, requests);
 }
 
-// With no Runtime the handler runs on the alternate stack, where libgc must not find the thread.
-SCENARIO_ONCE(libgc_may_collect_while_a_thread_is_paused_on_its_alternate_stack) {
+// With no Runtime the signal is taken on the alternate stack, where libgc must not find the thread.
+SCENARIO_ONCE(libgc_may_stop_a_paused_thread_that_has_an_alternate_stack) {
   LibgcCollector libgc;
   adopt(libgc, Recipe::naive);
   Handshake handshake;
-  HandshakeOptions options;
-  options.pause_timeout = std::chrono::milliseconds(20);
-  CHECK(!handshake.start(options));
-  static std::atomic<int> collections{0};
-  const auto collect = [](const ucontext_t&) {
-    collector->collect();
-    ++collections;
-  };
-  run_threads([] { mutate_until([] { return collections >= 5; }); },
-              [&](pid_t tid) { handshake.pause(tid, collect); });
+  const std::chrono::hours never(1);
+  CHECK(!handshake.start({kSignal, true, never, never, {}}));
+  std::atomic<bool> is_done{false};
+  const Target mutator([&](Target& self) {
+    libgc.run_attached([&] {
+      use_alternate_stack(map(kStackSize));
+      self.ready();
+      while (!is_done) continue;
+    });
+  });
+  for (int round = 0; round < 20; ++round) {
+    CHECK_THAT(handshake.pause(mutator.tid(), [&](const ucontext_t&) { libgc.collect(); }), ==,
+               Pause::held);
+  }
+  is_done = true;
 }
 
 template <class SomeCollector>

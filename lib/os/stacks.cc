@@ -1,4 +1,4 @@
-#include "lib/os/spare_stack.h"
+#include "lib/os/stacks.h"
 
 #include <sys/mman.h>
 #include <sys/syscall.h>
@@ -45,22 +45,26 @@ sigwalk_call_on_stack:
 namespace sigwalk::internal {
 
 constexpr std::size_t kGuardSize = 64 << 10;  // The largest size of a page.
+constexpr std::size_t kMappingSize = kGuardSize + (256 << 10);
 
-SpareStack::~SpareStack() {
-  if (low_ != 0) munmap(pointer_to(low_), kGuardSize + kSize);
+void call_on_stack(Address top, Callback<void()> work) {
+  const auto start = [](void* callback) { (*static_cast<Callback<void()>*>(callback))(); };
+  sigwalk_call_on_stack(&work, start, top & ~Address{15});
 }
 
-bool SpareStack::call(Callback<void()> work) {
+SpareStack::~SpareStack() {
+  if (low_ != 0) munmap(pointer_to(low_), kMappingSize);
+}
+
+Address SpareStack::top() {
   if (low_ == 0) {
-    const long low = arch::system_call(SYS_mmap, 0, kGuardSize + kSize, PROT_READ | PROT_WRITE,
+    const long low = arch::system_call(SYS_mmap, 0, kMappingSize, PROT_READ | PROT_WRITE,
                                        MAP_PRIVATE | MAP_ANONYMOUS | MAP_STACK, ~Address{0}, 0);
-    if (low < 0) return false;
+    if (low < 0) return 0;
     low_ = static_cast<Address>(low);
     arch::system_call(SYS_mprotect, low_, kGuardSize, PROT_NONE);
   }
-  const auto start = [](void* callback) { (*static_cast<Callback<void()>*>(callback))(); };
-  sigwalk_call_on_stack(&work, start, low_ + kGuardSize + kSize);
-  return true;
+  return low_ + kMappingSize;
 }
 
 }  // namespace sigwalk::internal

@@ -1,25 +1,24 @@
-#ifndef SIGWALK_LIB_OS_SPARE_STACK_H_
-#define SIGWALK_LIB_OS_SPARE_STACK_H_
-
-#include <cstddef>
+#ifndef SIGWALK_LIB_OS_STACKS_H_
+#define SIGWALK_LIB_OS_STACKS_H_
 
 #include "sigwalk/internal/address.h"
 #include "sigwalk/internal/callback.h"
 
 namespace sigwalk::internal {
 
+// Calls `work` with the stack pointer at or just below `top`. Async-signal-safe.
+void call_on_stack(Address top, Callback<void()> work);
+
 // A stack for a handler to move to. It is mapped at its first use, with a guard below it.
 class SpareStack {
  public:
-  static constexpr std::size_t kSize = 256 << 10;
-
   SpareStack() = default;
   SpareStack(const SpareStack&) = delete;
   SpareStack& operator=(const SpareStack&) = delete;
   ~SpareStack();
 
-  // False, without calling `work`, if there is no memory. Async-signal-safe; one thread at a time.
-  bool call(Callback<void()> work);
+  // 0 if there is no memory. Async-signal-safe, for one thread at a time.
+  Address top();
 
  private:
   Address low_ = 0;
@@ -27,4 +26,4 @@ class SpareStack {
 
 }  // namespace sigwalk::internal
 
-#endif  // SIGWALK_LIB_OS_SPARE_STACK_H_
+#endif  // SIGWALK_LIB_OS_STACKS_H_
