@@ -92,7 +92,7 @@ class Handshake {
   SIGWALK_INTERNAL_EXPORT bool answer(const ucontext_t& context) noexcept;
 
  private:
-  SIGWALK_INTERNAL_EXPORT std::error_code start_sized(const HandshakeOptions& options,
+  SIGWALK_INTERNAL_EXPORT std::error_code start_sized(const HandshakeOptions& given,
                                                       std::size_t size,
                                                       const internal::ModuleHooks& hooks,
                                                       internal::SharedLayout layout = {}) noexcept;

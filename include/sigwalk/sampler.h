@@ -147,8 +147,7 @@ class Sampler {
   }
 
  private:
-  SIGWALK_INTERNAL_EXPORT std::error_code start_sized(const SamplerOptions& options,
-                                                      std::size_t size,
+  SIGWALK_INTERNAL_EXPORT std::error_code start_sized(const SamplerOptions& given, std::size_t size,
                                                       const internal::ModuleHooks& hooks,
                                                       bool is_watched,
                                                       internal::SharedLayout layout = {}) noexcept;

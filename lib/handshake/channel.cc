@@ -126,7 +126,8 @@ Pause Channel::await_reply(pid_t tid, std::uint64_t request) {
     if (now() < deadline) continue;
     const Uncancellable uncancellable;
     const auto lock = lock_state();
-    reaches_us([&] { return !thread_blocks(tid, options_.signal); });
+    // If the host's handler has kept this signal, it is sent no more.
+    static_cast<void>(reaches_us([&] { return !thread_blocks(tid, options_.signal); }));
     return Pause::no_answer;
   }
   return Pause::held;

@@ -70,7 +70,7 @@ class Channel {
   }
 
   Pause await_reply(pid_t tid, std::uint64_t request);
-  bool reaches_us(Callback<bool()> is_overdue) const;
+  [[nodiscard]] bool reaches_us(Callback<bool()> is_overdue) const;
   bool reply(std::uint64_t request, std::uint64_t reply);
   void end_request(Stage next) noexcept;
 

@@ -58,7 +58,7 @@ class SamplerRun final : public Run {
   void hand_to_user(const Sample& sample) const;
   void store(const Sample& sample) const noexcept;
   void settle_removed_threads() noexcept;
-  nanoseconds pending_weight(pid_t tid) const;
+  [[nodiscard]] nanoseconds pending_weight(pid_t tid) const;
   nanoseconds take_weight(pid_t tid);
   bool check_signal();
 

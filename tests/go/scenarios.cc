@@ -19,7 +19,7 @@ void load_go() {
   sum_on_goroutines = reinterpret_cast<long (*)(int, int)>(dlsym(library, "sum_on_goroutines"));
 }
 
-void work_in_go() { CHECK_THAT(sum_on_goroutines(500, 20), ==, 500 * 6765); }
+void work_in_go() { CHECK_THAT(sum_on_goroutines(500, 20), ==, 500 * 6765L); }
 
 bool is_in_go(void* pc) {
   Dl_info go{};

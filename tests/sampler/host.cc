@@ -217,7 +217,7 @@ SCENARIO_ONCE(a_child_that_is_made_during_start_or_stop_has_the_signal_as_it_was
 
 SCENARIO_ONCE(calls_may_race_with_a_globals_destructor) {
   alignas(Sampler) static char storage[sizeof(Sampler)];
-  Sampler* const sampler = new (storage) Sampler;
+  auto* const sampler = new (storage) Sampler;
   SamplerOptions options = options_for(SampleSource::cpu_timer);
   options.use_tables = options.all_threads = false;
   options.buffer_bytes = 4096;
