@@ -170,8 +170,15 @@ SCENARIO_ONCE(stop_finds_out_about_a_jump_that_libc_does_not_report) {
     std::thread thread([&] {
       char alternate[64 << 10];
       use_alternate_stack({alternate, sizeof alternate});
+      // A later signal would mend the gate, so none may come after the landing.
+      mask_signal(SIG_BLOCK, SIGURG);
       if (sigsetjmp(landing, 1) == 0) interrupt_add_frames(sampler);
       sampler.remove_this_thread();
+      sigset_t ours;
+      sigemptyset(&ours);
+      sigaddset(&ours, SIGURG);
+      for (const timespec at_once{}; sigtimedwait(&ours, nullptr, &at_once) > 0;) continue;
+      if (!exits) mask_signal(SIG_UNBLOCK, SIGURG);
       has_landed = true;
       sleep_until([&] { return may_exit.load(); });
       use_alternate_stack({});
