@@ -88,17 +88,18 @@ SCENARIO_ONCE(a_sample_takes_three_kibibytes_beyond_the_kernels_frame) {
 
 SCENARIO_ONCE(no_alternate_stack_is_overrun) {
   const std::size_t kernels = kernels_frame_size();
-  SamplerOptions options = options_for(SampleSource::perf, microseconds(100));
+  SamplerOptions options = options_for(SampleSource::perf);
   options.on_sample = [](void*, const Sample&) {
-    volatile char buffer[100 << 10];
-    for (volatile char& byte : buffer) byte = 0;
+    [[maybe_unused]] volatile char buffer[100 << 10];
+    for (std::size_t i = 0; i < sizeof buffer; i += 256) buffer[i] = 0;
   };
   Sampler sampler;
   CHECK(!sampler.start(options));
   const auto signals = [&] { return sampler.stats().samples + sampler.stats().short_of_stack; };
   for (std::size_t size = kernels + 256; size <= kernels + 2048; size += 64) {
     const Region memory = painted(64 << 10);
-    use_alternate_stack({memory.high() - size, size});
+    const stack_t alternate{memory.high() - size, 0, size};
+    if (sigaltstack(&alternate, nullptr) != 0) continue;  // The kernel has a least size.
     for (const std::uint64_t goal = signals() + 2; signals() < goal;) spin_briefly();
     CHECK_THAT(bytes_used_of(memory), <=, size);
   }
@@ -124,12 +125,13 @@ SCENARIO_ONCE(a_callback_may_fault_into_a_handler_that_wants_the_alternate_stack
   const Region stack = map(64 << 10);
   use_alternate_stack(stack);
   SamplerOptions options = options_for(SampleSource::perf);
+  options.all_threads = false;  // start() blocks SIGSEGV for a moment, as pthread_create does.
   options.on_sample = [](void*, const Sample&) {
     CHECK(mprotect(barrier.low, barrier.size, PROT_NONE) == 0);
     *static_cast<volatile char*>(barrier.low) = 1;
   };
   Sampler sampler;
-  CHECK(!sampler.start(options));
+  CHECK(!sampler.start(options) && !sampler.add_this_thread());
   burn_for_samples(sampler, 3);
   stack_t after{};
   CHECK(sigaltstack(nullptr, &after) == 0 && after.ss_sp == stack.low);
