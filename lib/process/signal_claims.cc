@@ -23,9 +23,11 @@ struct Claim {
   Seat seats[2];
   struct sigaction before {};
 
-  // A handler of the host's that has replaced ours, and whether a signal has come through it. Our
-  // handler uses both, on any thread. They publish nothing.
+  // A handler of the host's that has replaced ours, whether it blocks less than ours does, and
+  // whether a signal has come through it. Our handler uses them, on any thread. They publish
+  // nothing.
   std::atomic<sighandler_t> hosts_handler{nullptr};
+  std::atomic<bool> lacks_our_mask{false};
   std::atomic<bool> has_arrived{false};
   bool is_given_up = false;
 };
@@ -33,17 +35,17 @@ struct Claim {
 Claim claims[kLastSignal + 1];
 
 void dispatch(int signal, siginfo_t* info, void* context) {
-  // A handler of the host's that passes signals on may have neither of these, and has its own mask.
+  // A handler of the host's that passes signals on may have neither of these to pass.
   if (info == nullptr || context == nullptr) return;
   Claim& claim = claims[signal];
-  const bool is_passed_on = claim.hosts_handler != nullptr;
-  if (is_passed_on) claim.has_arrived = true;
-  const std::uint64_t mask = is_passed_on ? block_signals_for_visit() : 0;
+  if (claim.hosts_handler != nullptr && !claim.has_arrived) claim.has_arrived = true;
+  const bool must_block = claim.lacks_our_mask;
+  const std::uint64_t mask = must_block ? block_signals_for_visit() : 0;
   for (const Seat& seat : claim.seats) {
     LifeCycle* const claimant = seat.claimant.load();
     if (claimant != nullptr) claimant->deliver(*info, *static_cast<ucontext_t*>(context));
   }
-  if (is_passed_on) unblock_signals_after_visit(mask);
+  if (must_block) unblock_signals_after_visit(mask);
 }
 
 struct sigaction action_of(int signal) {
@@ -106,6 +108,7 @@ std::error_code claim_signal(const SignalUse& use, LifeCycle& claimant) {
   }
   if (!has_handler(present)) claims[use.signal].before = present;
   claims[use.signal].hosts_handler = nullptr;
+  claims[use.signal].lacks_our_mask = false;
   // A signal whose frame does not fit kills. This thread's stack is the only one that we can see.
   seat.shuns_alternate_stack = use.stack == HandlerStack::interrupted ||
                                (use.stack == HandlerStack::automatic && has_tiny_alternate_stack());
@@ -127,6 +130,11 @@ bool signal_reaches_us(int signal, Callback<bool()> is_overdue) {
   if (!has_handler(present)) return false;
   Claim& claim = claims[signal];
   const sighandler_t hosts = present.sa_sigaction != dispatch ? present.sa_handler : nullptr;
+  // The kernel drops the two signals that cannot be blocked.
+  std::uint64_t mask = 0;
+  std::memcpy(&mask, &present.sa_mask, sizeof mask);
+  claim.lacks_our_mask =
+      hosts != nullptr && ~(mask | kFaultSignals | signal_bit(SIGKILL) | signal_bit(SIGSTOP)) != 0;
   if (hosts != claim.hosts_handler) {
     claim.is_given_up = false;
     claim.has_arrived = false;
