@@ -49,6 +49,12 @@ std::uint64_t detail_of(std::uint64_t number, std::uint64_t target) {
 std::uint32_t number_in(std::uint64_t word) { return static_cast<std::uint32_t>(word >> 32); }
 std::uint32_t target_in(std::uint64_t word) { return static_cast<std::uint32_t>(word) >> 8; }
 
+// The other side usually replies in less time than it takes to sleep and be woken.
+void spin_until(Callback<bool()> condition) {
+  const nanoseconds limit = now() + std::chrono::microseconds(15);
+  while (!condition() && now() < limit) continue;
+}
+
 Address register_at(const ucontext_t& context, std::size_t offset) {
   Address value = 0;
   std::memcpy(&value, reinterpret_cast<const char*>(&context) + offset, kWordSize);
@@ -116,11 +122,12 @@ Pause Channel::await_reply(pid_t tid, std::uint64_t request) {
       return errno == ESRCH ? Pause::no_thread : Pause::no_answer;
     }
   }
+  const auto has_replied = [&] { return word_.load() != request; };
+  spin_until(has_replied);
   // A thread that exits rings no bell.
   constexpr nanoseconds kLivenessPeriod = std::chrono::milliseconds(2);
   const nanoseconds deadline = now() + options_.answer_timeout;
-  while (!replied_.wait_until(std::min(deadline, now() + kLivenessPeriod),
-                              [&] { return word_.load() != request; })) {
+  while (!replied_.wait_until(std::min(deadline, now() + kLivenessPeriod), has_replied)) {
     if (!thread_exists(tid) || (tid == getpid() && main_thread_has_exited()))
       return Pause::no_thread;
     if (now() < deadline) continue;
@@ -178,7 +185,9 @@ bool Channel::answer(Visit& visit, const ucontext_t& context) {
   }
   const nanoseconds deadline = now() + options_.pause_timeout;
   const auto wait = [&] {
-    answer.ended.wait_until(deadline, [&] { return answer.request.load() != number; });
+    const auto has_ended = [&] { return answer.request.load() != number; };
+    spin_until(has_ended);
+    answer.ended.wait_until(deadline, has_ended);
   };
   // The reader may hit a barrier, and the collector then stop this thread. Where most collectors
   // would fail to, and the user has not said that theirs can, it must wait for the pause to end.
