@@ -79,7 +79,7 @@ std::error_code CoveredThreads::open_sources(ThreadSlot& slot, pid_t tid) {
   }
   const clockid_t clock = source_ == SampleSource::wall_clock ? CLOCK_MONOTONIC : cpu_clock_of(tid);
   const std::error_code error =
-      has_room_for_timer(slots_.size() - free_.size())
+      take_room_for_timer(slots_.size() - free_.size())
           ? slot.timer.open(clock, tid, options_.signal, slot.number)
           : std::make_error_code(std::errc::resource_unavailable_try_again);
   return slot.perf.descriptor() >= 0 ? std::error_code() : error;

@@ -29,10 +29,18 @@ bool has_seccomp_filter() {
   return mode > 0 || (mode < 0 && errno != EINVAL);
 }
 
-bool has_room_for_timer(std::size_t ours) {
+// Reading the kernel's count costs a short-lived thread a few percent of its life. So while there
+// is room, it is read ten times a second, and in between we add only our own timers.
+bool take_room_for_timer(std::size_t ours) {
+  static std::size_t in_use = 0;
+  static nanoseconds good_until{0};
   rlimit limit{};
   getrlimit(RLIMIT_SIGPENDING, &limit);
-  return queued_signals().value_or(ours) < limit.rlim_cur / 2;
+  if (in_use >= limit.rlim_cur / 2 || now() >= good_until) {
+    in_use = queued_signals().value_or(ours);
+    good_until = now() + std::chrono::milliseconds(100);
+  }
+  return in_use++ < limit.rlim_cur / 2;
 }
 
 std::error_code PerfSource::open(const PerfEvent& event, pid_t tid, int signal) {

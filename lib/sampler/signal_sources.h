@@ -18,8 +18,8 @@ bool has_seccomp_filter();
 
 // Each timer counts against RLIMIT_SIGPENDING, and so do the host's timers and queued signals,
 // in all of the user's processes. So we take none in the upper half of that limit. `ours` stands
-// in for the kernel's count if that cannot be read.
-bool has_room_for_timer(std::size_t ours);
+// in for the kernel's count if that cannot be read. It needs the state lock.
+bool take_room_for_timer(std::size_t ours);
 
 // Closing is not the same in a parent and its child, so neither class does it on destruction.
 
