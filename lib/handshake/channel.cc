@@ -134,7 +134,8 @@ Pause Channel::await_reply(pid_t tid, std::uint64_t request) {
     const Uncancellable uncancellable;
     const auto lock = lock_state();
     // If the host's handler has kept this signal, it is sent no more.
-    static_cast<void>(reaches_us([&] { return !thread_blocks(tid, options_.signal); }));
+    static_cast<void>(
+        reaches_us([&] { return !thread_blocks(tid, options_.signal).value_or(false); }));
     return Pause::no_answer;
   }
   return Pause::held;

@@ -101,10 +101,11 @@ std::size_t count_threads() noexcept {
   return stat("/proc/self/task", &tasks) == 0 && tasks.st_nlink > 2 ? tasks.st_nlink - 2 : 0;
 }
 
-bool thread_blocks(pid_t tid, int signal) {
+std::optional<bool> thread_blocks(pid_t tid, int signal) {
   if (!thread_exists(tid)) return false;
   const Numbers mask = proc_has_other_ids() ? Numbers() : status_line("\nSigBlk:", tid, 16);
-  return mask.count == 0 || (mask.last >> (signal - 1) & 1) != 0;
+  if (mask.count == 0) return std::nullopt;
+  return (mask.last >> (signal - 1) & 1) != 0;
 }
 
 bool thread_exists(pid_t tid) noexcept { return syscall(SYS_tgkill, getpid(), tid, 0) == 0; }

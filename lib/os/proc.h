@@ -46,8 +46,8 @@ std::optional<std::size_t> queued_signals();
 // thread that has exited still counts, as a zombie.
 std::size_t count_threads() noexcept;
 
-// False if the thread is gone or has the signal unblocked; true if that cannot be found out.
-bool thread_blocks(pid_t tid, int signal);
+// False if the thread is gone or has the signal unblocked. Empty if that cannot be found out.
+std::optional<bool> thread_blocks(pid_t tid, int signal);
 
 bool thread_exists(pid_t tid) noexcept;
 bool main_thread_has_exited() noexcept;

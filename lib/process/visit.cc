@@ -79,7 +79,8 @@ bool Gate::wait_until_empty(int signal, Callback<bool()> is_too_late) {
     for (unsigned polls = 1; entry.thread.load() != 0 && !is_too_late(); ++polls) {
       const Address thread = entry.thread.load();
       const pid_t tid = polls % 100 == 0 ? entry.tid.load() : 0;
-      if (tid != 0 && !thread_blocks(tid, signal) && remove(entry, thread)) have_all_left = false;
+      if (tid != 0 && !thread_blocks(tid, signal).value_or(true) && remove(entry, thread))
+        have_all_left = false;
       std::this_thread::sleep_for(std::chrono::microseconds(100));
     }
   }

@@ -142,7 +142,7 @@ bool CoveredThreads::is_overdue() {
   overdue_checked_at_ = clock;
   return std::any_of(known_.begin(), known_.end(), [&](const auto& known) {
     return known.second != nullptr && unsampled_time(*known.second) >= patience &&
-           !thread_blocks(known.first, options_.signal);
+           !thread_blocks(known.first, options_.signal).value_or(false);
   });
 }
 

@@ -49,6 +49,9 @@ SCENARIO_ONCE(proc_may_belong_to_an_outer_pid_namespace) {
     CHECK(!handshake.trace_all_threads(UnwindTables(),
                                        [&](const ThreadTrace& trace) { tids.insert(trace.tid); }));
     CHECK(tids.count(1) == 1 && tids.count(2) == 1);
+
+    signal(SIGURG, [](int) {});
+    while (!sampler.stats().signal_lost) burn(milliseconds(1));
   });
   CHECK_THAT(status, ==, 0);
 }
