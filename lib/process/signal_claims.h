@@ -22,12 +22,16 @@ struct SignalUse {
   bool needs_handler = true;
 };
 
+inline bool is_given(const Runtime& runtime) {
+  return runtime.add_frames != nullptr || runtime.is_busy != nullptr;
+}
+
 // add_frames runs where a collector may stop it, and a collector that finds a thread on its
 // alternate stack scans the wrong memory. So `automatic` is left only if there is no Runtime. It
 // then means the alternate stack, with the collector's signals kept out while the handler is on it.
 inline HandlerStack choose_stack(HandlerStack wanted, const Runtime& runtime) {
-  const bool has_runtime = runtime.add_frames != nullptr || runtime.is_busy != nullptr;
-  return wanted == HandlerStack::automatic && has_runtime ? HandlerStack::interrupted : wanted;
+  return wanted == HandlerStack::automatic && is_given(runtime) ? HandlerStack::interrupted
+                                                                : wanted;
 }
 
 std::error_code check_signal_use(const SignalUse& use);

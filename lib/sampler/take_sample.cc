@@ -59,8 +59,7 @@ void SamplerRun::sample_this_thread(Visit& visit, ThreadSlot& slot, const uconte
   if (tid == 0) return;
   visit.identify(tid);
   const Runtime& runtime = options_.runtime;
-  const bool has_runtime = runtime.add_frames != nullptr || runtime.is_busy != nullptr;
-  const bool in_collector = has_runtime && collector_is_busy(runtime, context);
+  const bool in_collector = is_given(runtime) && collector_is_busy(runtime, context);
   const bool adds_frames = runtime.add_frames != nullptr && !in_collector;
   Stop stop = Stop::root;
   const auto take = [&] {
