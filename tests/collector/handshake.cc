@@ -208,6 +208,37 @@ SCENARIO(a_collector_can_stop_a_paused_thread) {
   CHECK_THAT(pause_and_identify(target), ==, Pause::held);
 }
 
+// The kernel saves them on the alternate stack, which a collector does not scan.
+SCENARIO_ONCE(a_paused_threads_registers_can_be_found_on_its_own_stack) {
+  skip_if_sanitized("a sanitizer's calls move values out of registers");
+  static const volatile std::uintptr_t inverted = 0x1234'5678'9abc'def0;
+  static std::atomic<int> copies{-1};
+  install(SIGUSR1, [](int, siginfo_t*, void* context) {
+    int found = 0;
+    const std::uintptr_t top = thread_stack()->high;
+    for (std::uintptr_t at = address(context); at < top; at += sizeof at) {
+      found += ~*reinterpret_cast<const volatile std::uintptr_t*>(at) == inverted;
+    }
+    copies = found;
+  });
+  CHECK(!handshake.start(patient()));
+  std::atomic<bool> is_spinning{false};
+  const Target target([&](Target& self) {
+    use_alternate_stack(map(kStackSize));
+    self.ready();
+    for (std::uintptr_t pointer = ~inverted; !self.is_dismissed(); is_spinning = true) {
+      asm volatile("" : "+r"(pointer));
+    }
+  });
+  wait_for(is_spinning);
+  const auto scan = [&](const ucontext_t&) {
+    CHECK(pthread_kill(target.handle(), SIGUSR1) == 0);
+    wait_until([] { return copies >= 0; });
+  };
+  CHECK_THAT(handshake.pause(target.tid(), scan), ==, Pause::held);
+  CHECK_THAT(copies.load(), >, 0);
+}
+
 SCENARIO(a_thread_on_a_small_fiber_waits_on_its_alternate_stack) {
   skip_if_sanitized("sanitizers enlarge frames");
   CHECK(!handshake.start(patient()));
