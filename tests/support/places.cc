@@ -28,6 +28,9 @@ Thread::Thread(Callback body, Region stack) : body_(body) {
   CHECK((stack.low ? pthread_attr_setstack(&attributes, stack.low, stack.size)
                    : pthread_attr_setstacksize(&attributes, stack.size)) == 0);
   const auto start = [](void* callback) -> void* {
+    // ThreadSanitizer allocates a thread's queue of signals in its first blocking call, and old
+    // releases lose a signal that arrives meanwhile. So that call comes before any is sent.
+    if (is_thread_sanitized()) usleep(0);
     (*static_cast<Callback*>(callback))();
     return nullptr;
   };
