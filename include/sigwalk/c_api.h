@@ -36,6 +36,7 @@ extern "C" {
 
 typedef struct sigwalk_tables sigwalk_tables;
 typedef struct sigwalk_registration sigwalk_registration;
+typedef struct sigwalk_code_registration sigwalk_code_registration;
 typedef struct sigwalk_sampler sigwalk_sampler;
 typedef struct sigwalk_handshake sigwalk_handshake;
 
@@ -54,11 +55,12 @@ enum { SIGWALK_FOREIGN_COPY, SIGWALK_FOREIGN_CACHE, SIGWALK_FOREIGN_STOP };
 
 typedef struct sigwalk_options {
   size_t size;
-  const sigwalk_tables* tables; /* If null, frame pointers alone. */
+  const sigwalk_tables* tables; /* If null, and `exact` is 0, frame pointers alone. */
   size_t skip;
   int foreign;   /* An unknown value is SIGWALK_FOREIGN_COPY. */
   int reserved;  /* Padding would pass for a later field. */
   size_t parked; /* 1 or 0, and as wide as the struct's alignment. */
+  size_t exact;  /* 1 for unwind rules, read on demand. */
 } sigwalk_options;
 
 typedef struct sigwalk_trace {
@@ -98,8 +100,8 @@ sigwalk_trace sigwalk_walk_context(const void* context, sigwalk_visitor visitor,
 sigwalk_trace sigwalk_walk_registers(const sigwalk_registers* registers, sigwalk_visitor visitor,
                                      void* data, const sigwalk_options* options);
 
-/* From `context`, or from the caller if that is null. Modules are named from `tables`,
- * which replace those in `options`. A `max_frames` of 0 is 256. False if a write failed. */
+/* From `context`, or from the caller if that is null. The trace is exact, whatever `options` says,
+ * and `tables` may be null. A `max_frames` of 0 is 256. False if a write failed. */
 bool sigwalk_write_trace(int descriptor, const sigwalk_tables* tables, const void* context,
                          size_t max_frames, const sigwalk_options* options);
 
@@ -117,6 +119,12 @@ int sigwalk_set_probe(int probe);
 /* Null if nothing was registered. */
 sigwalk_registration* sigwalk_register_stack(void* low, size_t size);
 void sigwalk_unregister_stack(sigwalk_registration* registration);
+
+/* A JIT's .eh_frame, which must stay until it is unregistered. Not for signal handlers. EINVAL if
+ * it is malformed, and EFAULT if it cannot be read. */
+int sigwalk_register_code(const void* eh_frame, size_t size,
+                          sigwalk_code_registration** registration);
+void sigwalk_unregister_code(sigwalk_code_registration* registration);
 
 /* Unwind tables. Not for signal handlers. */
 

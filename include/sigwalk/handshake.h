@@ -3,7 +3,7 @@
 //
 //   sigwalk::Handshake handshake;
 //   if (std::error_code error = handshake.start({})) return error;
-//   handshake.trace_all_threads(tables, [](const sigwalk::ThreadTrace& thread) { print(thread); });
+//   handshake.trace_all_threads([](const sigwalk::ThreadTrace& thread) { print(thread); });
 //
 // The paused thread touches no managed memory and takes no lock, and neither side
 // waits for the other beyond a deadline. Only answer() is for signal handlers.
@@ -19,6 +19,7 @@
 #include <csignal>
 #include <cstddef>
 #include <system_error>
+#include <type_traits>
 
 #include "sigwalk/collector.h"
 #include "sigwalk/internal/bridge/bridge.h"
@@ -85,6 +86,12 @@ class Handshake {
                                     std::size_t max_depth = 256) {
     const auto call = [&](const ThreadTrace& trace) { visit(trace); };
     return trace_erased(tables, call, max_depth);
+  }
+
+  // The same by rules on demand, as with `exact`.
+  template <class Visit, class = std::enable_if_t<std::is_invocable_v<Visit&, const ThreadTrace&>>>
+  std::error_code trace_all_threads(Visit&& visit, std::size_t max_depth = 256) {
+    return trace_all_threads(UnwindTables(), visit, max_depth);
   }
 
   // For a handler of your own, on every delivery: signals merge, so any may carry a

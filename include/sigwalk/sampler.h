@@ -99,7 +99,7 @@ class Sampler {
   SIGWALK_INTERNAL_EXPORT ~Sampler();
 
   // An error leaves it running or stopped, as it was. It starts one thread, the watcher, which
-  // finds new threads and libraries. In the child of a fork a Sampler is stopped and empty.
+  // finds new threads. In the child of a fork a Sampler is stopped and empty.
   SIGWALK_INTERNAL_SIZED std::error_code start(const SamplerOptions& options) noexcept {
     return start_sized(options, sizeof options, internal::module_hooks(), /*is_watched=*/true);
   }

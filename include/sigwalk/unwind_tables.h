@@ -25,7 +25,7 @@
 #include "sigwalk/internal/tables/refresh.h"
 #include "sigwalk/internal/tables/table_set.h"
 #include "sigwalk/internal/unwind/sinks.h"
-#include "sigwalk/internal/walk/by_tables.h"
+#include "sigwalk/internal/walk/by_rules.h"
 #include "sigwalk/types.h"
 #include "sigwalk/unwind.h"
 #include "sigwalk/version.h"
@@ -102,41 +102,41 @@ inline namespace SIGWALK_INTERNAL_TLS_KIND {
 
 [[gnu::always_inline]] inline Trace unwind(const UnwindTables& tables, void** pcs,
                                            std::size_t capacity, Options options = {}) noexcept {
-  return internal::walk_by_tables(internal::table_set_of(tables), options,
-                                  internal::BufferSink(pcs, capacity));
+  return internal::walk_by_rules(internal::table_set_of(tables), options,
+                                 internal::BufferSink(pcs, capacity));
 }
 
 inline Trace unwind(const UnwindTables& tables, const Registers& registers, void** pcs,
                     std::size_t capacity, Options options = {}) noexcept {
-  return internal::walk_by_tables(internal::table_set_of(tables), options,
-                                  internal::BufferSink(pcs, capacity), registers);
+  return internal::walk_by_rules(internal::table_set_of(tables), options,
+                                 internal::BufferSink(pcs, capacity), registers);
 }
 
 inline Trace unwind(const UnwindTables& tables, const ucontext_t& context, void** pcs,
                     std::size_t capacity, Options options = {}) noexcept {
-  return internal::walk_by_tables(internal::table_set_of(tables), options,
-                                  internal::BufferSink(pcs, capacity), context);
+  return internal::walk_by_rules(internal::table_set_of(tables), options,
+                                 internal::BufferSink(pcs, capacity), context);
 }
 
 template <class Visitor, class = internal::IfVisitor<Visitor>>
 [[gnu::always_inline]] inline Trace walk(const UnwindTables& tables, Visitor&& visitor,
                                          Options options = {}) noexcept {
-  return internal::walk_by_tables(internal::table_set_of(tables), options,
-                                  internal::VisitorSink(&visitor));
+  return internal::walk_by_rules(internal::table_set_of(tables), options,
+                                 internal::VisitorSink(&visitor));
 }
 
 template <class Visitor, class = internal::IfVisitor<Visitor>>
 Trace walk(const UnwindTables& tables, const Registers& registers, Visitor&& visitor,
            Options options = {}) noexcept {
-  return internal::walk_by_tables(internal::table_set_of(tables), options,
-                                  internal::VisitorSink(&visitor), registers);
+  return internal::walk_by_rules(internal::table_set_of(tables), options,
+                                 internal::VisitorSink(&visitor), registers);
 }
 
 template <class Visitor, class = internal::IfVisitor<Visitor>>
 Trace walk(const UnwindTables& tables, const ucontext_t& context, Visitor&& visitor,
            Options options = {}) noexcept {
-  return internal::walk_by_tables(internal::table_set_of(tables), options,
-                                  internal::VisitorSink(&visitor), context);
+  return internal::walk_by_rules(internal::table_set_of(tables), options,
+                                 internal::VisitorSink(&visitor), context);
 }
 
 }  // namespace SIGWALK_INTERNAL_TLS_KIND

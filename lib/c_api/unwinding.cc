@@ -5,21 +5,20 @@
 #include <vector>
 
 #include "lib/c_api/conversions.h"
+#include "lib/unwind_tables/empty_tables.h"
+#include "sigwalk/code_registration.h"
 #include "sigwalk/crash_report.h"
 
 #undef sigwalk_unwind
 #undef sigwalk_walk
 #undef sigwalk_write_trace
 
+struct sigwalk_code_registration {  // NOLINT(readability-identifier-naming)
+  sigwalk::CodeRegistration registration;
+};
+
 namespace sigwalk::internal {
 namespace {
-
-// Never refreshed, and never destroyed: a crash may come during exit.
-union ImmortalTables {
-  constexpr ImmortalTables() : tables() {}
-  ~ImmortalTables() {}  // NOLINT(modernize-use-equals-default)
-  UnwindTables tables;
-} const empty;
 
 constexpr sigwalk_trace kNoTrace{0, SIGWALK_STOP_END_OF_CHAIN};
 
@@ -29,6 +28,13 @@ Options from_c(const sigwalk_options* options, std::size_t own_frames = 0) {
   return {greater(skip, skip + own_frames),
           foreign_from_c(field_or(options, &sigwalk_options::foreign)),
           field_or(options, &sigwalk_options::parked) != 0};
+}
+
+// Null for frame pointers.
+const UnwindTables* rules_of(const sigwalk_options* options) {
+  const sigwalk_tables* const tables = field_or(options, &sigwalk_options::tables);
+  const bool is_exact = field_or(options, &sigwalk_options::exact) != 0;
+  return tables != nullptr || is_exact ? &tables_or_none(tables) : nullptr;
 }
 
 Registers from_c(const sigwalk_registers& registers) {
@@ -53,10 +59,9 @@ template <class... Start>
                                                         const sigwalk_options* given,
                                                         const Start&... start) {
   const Options options = from_c(given, sizeof...(start) == 0 ? 1 : 0);
-  const sigwalk_tables* const tables = field_or(given, &sigwalk_options::tables);
-  const Trace trace = tables != nullptr
-                          ? sigwalk::unwind(tables->tables, start..., pcs, capacity, options)
-                          : sigwalk::unwind(start..., pcs, capacity, options);
+  const UnwindTables* const tables = rules_of(given);
+  const Trace trace = tables != nullptr ? sigwalk::unwind(*tables, start..., pcs, capacity, options)
+                                        : sigwalk::unwind(start..., pcs, capacity, options);
   return {trace.depth, to_c(trace.stop)};
 }
 
@@ -66,8 +71,8 @@ template <class... Start>
                                                        const Start&... start) {
   if (visitor.visit == nullptr) return {0, SIGWALK_STOP_VISITOR};
   const Options options = from_c(given, sizeof...(start) == 0 ? 1 : 0);
-  const sigwalk_tables* const tables = field_or(given, &sigwalk_options::tables);
-  const Trace trace = tables != nullptr ? sigwalk::walk(tables->tables, start..., visitor, options)
+  const UnwindTables* const tables = rules_of(given);
+  const Trace trace = tables != nullptr ? sigwalk::walk(*tables, start..., visitor, options)
                                         : sigwalk::walk(start..., visitor, options);
   return {trace.depth, to_c(trace.stop)};
 }
@@ -75,7 +80,7 @@ template <class... Start>
 }  // namespace
 
 const UnwindTables& tables_or_none(const sigwalk_tables* tables) {
-  return tables != nullptr ? tables->tables : empty.tables;
+  return tables != nullptr ? tables->tables : empty_tables();
 }
 
 }  // namespace sigwalk::internal
@@ -130,6 +135,18 @@ sigwalk_trace sigwalk_walk_registers(const sigwalk_registers* registers, sigwalk
     return sigwalk::write_trace(descriptor, known, max_frames, from_c(options, 1));
   return sigwalk::write_trace(descriptor, known, context_at(context), max_frames, from_c(options));
 }
+
+int sigwalk_register_code(const void* eh_frame, size_t size,
+                          sigwalk_code_registration** registration) {
+  if (registration == nullptr) return EINVAL;
+  *registration = nullptr;
+  sigwalk::CodeRegistration made(eh_frame, size);
+  if (!made) return to_c(made.error());
+  *registration = new (std::nothrow) sigwalk_code_registration{std::move(made)};
+  return *registration != nullptr ? 0 : ENOMEM;
+}
+
+void sigwalk_unregister_code(sigwalk_code_registration* registration) { delete registration; }
 
 sigwalk_tables*(sigwalk_tables_create)() { return new (std::nothrow) sigwalk_tables; }
 

@@ -63,7 +63,6 @@ void LifeCycle::stop(const Handle& handle) noexcept {
   auto lock = lock_state();
   LifeCycle* const cycle = life_cycle_at(handle);
   if (!lock || cycle == nullptr || cycle->run_ == nullptr) return;
-  // This copy outlasts the lock, because freeing a run's tables takes an earlier one.
   const std::shared_ptr<Run> run = cycle->owner_;
   cycle->finish(run, std::move(lock));
 }
@@ -101,7 +100,6 @@ void LifeCycle::forget_results() {
   results_ = nullptr;
   short_of_stack_ = 0;
   is_inherited_ = false;
-  parents_run_ = nullptr;
 }
 
 // It frees nothing: the allocator's own fork handler may be yet to run.
@@ -115,7 +113,6 @@ void LifeCycle::take_over_all() noexcept {
     cycle->is_inherited_ = true;
     if (run == nullptr) continue;
     release_signal(run->signal_use, *cycle);
-    cycle->parents_run_ = run;
     keep_for_good(cycle->owner_);  // Its locks and containers may be in any state.
   }
 }
@@ -124,9 +121,8 @@ LifeCycle::State LifeCycle::state(const Handle& handle) {
   const auto lock = lock_state();
   const LifeCycle* const cycle = life_cycle_at(handle);
   if (cycle == nullptr) return {};
-  if (cycle->is_inherited_) return {nullptr, cycle->parents_run_, nullptr};
-  return {cycle->is_open_ ? cycle->owner_ : nullptr, nullptr, cycle->results_,
-          cycle->short_of_stack_};
+  if (cycle->is_inherited_) return {};
+  return {cycle->is_open_ ? cycle->owner_ : nullptr, cycle->results_, cycle->short_of_stack_};
 }
 
 bool LifeCycle::deliver(const siginfo_t& info, ucontext_t& context) {

@@ -52,8 +52,7 @@ class LifeCycle {
   using Handle = std::atomic<void*>;
 
   struct State {
-    std::shared_ptr<Run> running;      // Null once stop() has begun.
-    const Run* parents_run = nullptr;  // In the child of a fork, until it starts.
+    std::shared_ptr<Run> running;  // Null once stop() has begun.
     std::shared_ptr<void> results;
     std::uint64_t short_of_stack = 0;
   };
@@ -88,7 +87,6 @@ class LifeCycle {
 
   std::shared_ptr<Run> owner_;  // Of run_.
   std::shared_ptr<void> results_;
-  const Run* parents_run_ = nullptr;
   bool is_inherited_ = false;  // results_ is the parent process's.
   bool is_in_use_ = false;
   LifeCycle* next_ = nullptr;

@@ -34,7 +34,7 @@ struct ForkLock {
   bool is_lost = false;
 };
 
-// glibc leaves the loader's lock held in a child that is made during a refresh.
+// A child that is made during a refresh would find its tables half changed.
 ForkLock tables_lock;
 Lock state_lock;
 // The kernel copies the signal actions before it copies memory, so a child that is made while they
@@ -45,6 +45,7 @@ ForkLock actions_lock;
 // made under takeover_lock, to the child's other threads. Handlers do not use it.
 std::atomic<pid_t> owning_process{0};
 Lock takeover_lock;
+pid_t first_process = 0;  // Set before any lock is taken, and cleared in a child.
 
 void before_fork() {
   tables_lock.take_for_fork();
@@ -74,6 +75,7 @@ void take_over_if_child() {
 void after_fork_in_child() {
   // The first process of a new pid namespace sees no parent, and may have its parent's id.
   if (getppid() == 0) owning_process.store(0);
+  first_process = 0;
   take_over_if_child();
 }
 
@@ -82,7 +84,8 @@ void after_fork_in_child() {
 [[gnu::constructor(101)]] void follow_forks() {
   static pthread_once_t once = PTHREAD_ONCE_INIT;
   pthread_once(&once, [] {
-    owning_process.store(getpid());
+    first_process = getpid();
+    owning_process.store(first_process);
     pthread_atfork(before_fork, after_fork_in_parent, after_fork_in_child);
   });
   take_over_if_child();
@@ -101,5 +104,7 @@ std::unique_lock<Lock> lock_state() {
 }
 
 std::unique_lock<Lock> lock_actions() { return actions_lock.take(); }
+
+bool was_forked() { return getpid() != first_process; }
 
 }  // namespace sigwalk::internal

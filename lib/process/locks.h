@@ -30,6 +30,10 @@ std::unique_lock<Lock> lock_state();
 
 std::unique_lock<Lock> lock_actions();
 
+// Whether this process is the child of a fork, where locks that are not ours may be held for good.
+// Ask with one of the locks above.
+bool was_forked();
+
 }  // namespace sigwalk::internal
 
 #endif  // SIGWALK_LIB_PROCESS_LOCKS_H_

@@ -61,11 +61,7 @@ std::error_code Sampler::start_sized(const SamplerOptions& given, std::size_t si
   if (const std::error_code error = check_signal_use(use)) return error;
   const Uncancellable uncancellable;
   return attempt([&] {
-    const auto* const parents =
-        static_cast<const SamplerRun*>(LifeCycle::state(state_).parents_run);
-    const auto run = std::make_shared<SamplerRun>(use, options, hooks, is_watched);
-    const std::error_code error = run->load_tables(parents);
-    return error ? error : LifeCycle::start(state_, run);
+    return LifeCycle::start(state_, std::make_shared<SamplerRun>(use, options, hooks, is_watched));
   });
 }
 

@@ -24,12 +24,6 @@ SamplerRun::SamplerRun(SignalUse use, const SamplerOptions& options, const Modul
       channel_(handshake_options(options), hooks),
       threads_(options_) {}
 
-std::error_code SamplerRun::load_tables(const SamplerRun* parents) {
-  tables_ = parents != nullptr ? parents->tables_ : std::make_shared<UnwindTables>();
-  if (!options_.use_tables) return {};
-  return refresh_tables(*tables_, [](const AddedModule&) {});
-}
-
 std::error_code SamplerRun::begin(std::shared_ptr<void>& results) {
   if (!results) results = std::make_shared<SamplerResults>();
   results_ = std::static_pointer_cast<SamplerResults>(results);

@@ -34,8 +34,7 @@ class SamplerRun final : public Run {
   SamplerRun(SignalUse use, const SamplerOptions& options, const ModuleHooks& hooks,
              bool is_watched);
 
-  // Without the state lock. The child of a fork goes on from its parent's tables.
-  std::error_code load_tables(const SamplerRun* parents);
+  // Without the state lock.
   std::error_code sample_threads();
 
   // With it.
@@ -63,8 +62,6 @@ class SamplerRun final : public Run {
   bool check_signal();
 
   void watch();
-  bool refresh();
-  void wait_and_refresh(nanoseconds deadline);
   std::error_code look_for_threads(CoveredThreads::Since since);
 
   const SamplerOptions options_;
@@ -74,7 +71,6 @@ class SamplerRun final : public Run {
   Lock profilers_turn_;
 
   // Set before any signal is sent.
-  std::shared_ptr<UnwindTables> tables_;
   std::shared_ptr<SamplerResults> results_;
   std::shared_ptr<SampleRing> ring_;
 
@@ -84,11 +80,8 @@ class SamplerRun final : public Run {
   std::vector<pid_t> listed_;
   std::optional<pthread_t> watcher_;
 
-  // Neither publishes anything, and watcher_bell_ orders both against the watcher's sleep.
+  // It publishes nothing, and watcher_bell_ orders it against the watcher's sleep.
   std::atomic<bool> is_silent_{false};
-  // Lets handlers wake the watcher early, but only once a round if that finds no new library.
-  enum class Refresh { allowed, wanted, in_vain };
-  std::atomic<Refresh> early_refresh_{Refresh::allowed};
   Bell watcher_bell_;
 };
 

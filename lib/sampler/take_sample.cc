@@ -5,13 +5,14 @@
 #include "lib/errors.h"
 #include "lib/process/cancellation.h"
 #include "lib/sampler/sampler_run.h"
+#include "lib/unwind_tables/empty_tables.h"
 
 namespace sigwalk::internal {
 
 Sample SamplerRun::native_sample(pid_t tid, const ucontext_t& context,
                                  std::vector<void*>& pcs) const {
   const auto time = steady_now();
-  const Trace trace = hooks_.unwind(options_.use_tables ? tables_.get() : nullptr, context,
+  const Trace trace = hooks_.unwind(options_.use_tables ? &empty_tables() : nullptr, context,
                                     pcs.data(), pcs.size(), options_.foreign);
   return {tid, {}, pcs.data(), trace.depth, trace.stop, nullptr, 0, false, time};
 }
@@ -61,7 +62,6 @@ void SamplerRun::sample_this_thread(Visit& visit, ThreadSlot& slot, const uconte
   const Runtime& runtime = options_.runtime;
   const bool in_collector = is_given(runtime) && collector_is_busy(runtime, context);
   const bool adds_frames = runtime.add_frames != nullptr && !in_collector;
-  Stop stop = Stop::root;
   const auto take = [&] {
     slot.last_sample.depth = 0;  // Its frames are overwritten, and a callback may not return.
     Sample sample = native_sample(tid, context, slot.pcs);
@@ -75,7 +75,6 @@ void SamplerRun::sample_this_thread(Visit& visit, ThreadSlot& slot, const uconte
     } else {
       without_cancellation([&] { hand_to_user(sample); });
     }
-    stop = sample.stop;
     slot.last_sample = sample;
     slot.sampled_until.store(clock, std::memory_order_release);
   };
@@ -84,14 +83,6 @@ void SamplerRun::sample_this_thread(Visit& visit, ThreadSlot& slot, const uconte
     take();
   } else if (!visit.with_room(slot.spare_stack, take)) {
     ++results_->counters.short_of_stack;
-    return;
-  }
-
-  // The trace may have ended in a library that the tables lack.
-  Refresh allowed = Refresh::allowed;
-  if (options_.use_tables && stop != Stop::root && stop != Stop::buffer_full &&
-      early_refresh_.compare_exchange_strong(allowed, Refresh::wanted)) {
-    watcher_bell_.ring();
   }
 }
 

@@ -1,4 +1,4 @@
-// Linux tells no one of a new thread, library or signal handler, so a run has a thread that polls.
+// Linux tells no one of a new thread or signal handler, so a run has a thread that polls.
 
 #include <algorithm>
 #include <utility>
@@ -83,24 +83,6 @@ std::error_code SamplerRun::look_for_threads(CoveredThreads::Since since) {
   return error;
 }
 
-// Whether it found a new library.
-bool SamplerRun::refresh() {
-  bool has_added = false;
-  const auto on_added = [&](const AddedModule&) { has_added = true; };
-  return options_.use_tables && !refresh_tables(*tables_, on_added) && has_added;
-}
-
-void SamplerRun::wait_and_refresh(nanoseconds deadline) {
-  while (watcher_bell_.wait_until(
-      deadline, [&] { return is_silent_ || early_refresh_ == Refresh::wanted; })) {
-    if (is_silent_) return;
-    early_refresh_ = refresh() ? Refresh::allowed : Refresh::in_vain;
-    if (now() >= deadline) return;
-  }
-  early_refresh_ = Refresh::allowed;
-  refresh();
-}
-
 // With the state lock. It sends signals only while they reach us, and says whether they do.
 bool SamplerRun::check_signal() {
   const bool is_ours =
@@ -118,7 +100,7 @@ void SamplerRun::watch() {
   attempt([&] { return remove_this_thread(); });
   for (unsigned round = 1;; ++round) {
     lock.unlock();
-    wait_and_refresh(now() + pace.round());
+    watcher_bell_.wait_until(now() + pace.round(), [&] { return is_silent_.load(); });
     lock.lock();
     if (is_silent_) break;
     check_signal();

@@ -1,24 +1,16 @@
-// Turns a module's .eh_frame into rules. It reads only the given segments, and takes
-// time and memory in proportion to them, whatever they hold.
+// Reads all of a module's .eh_frame into a table. It takes time and memory in proportion to the
+// module, whatever that holds.
 
 #ifndef SIGWALK_LIB_UNWIND_TABLES_EH_FRAME_H_
 #define SIGWALK_LIB_UNWIND_TABLES_EH_FRAME_H_
 
 #include <cstddef>
-#include <vector>
 
 #include "lib/unwind_tables/table_builder.h"
-#include "sigwalk/internal/address.h"
+#include "sigwalk/internal/modules/module_bytes.h"
 
 #pragma GCC visibility push(hidden)
 namespace sigwalk::internal {
-
-struct EhFrameSource {
-  std::vector<Range> readable;
-  Range code;          // A function outside it is damaged.
-  Address header = 0;  // .eh_frame_hdr, if there is one.
-  Range section;       // .eh_frame, if there is no header.
-};
 
 struct ParsedEhFrame {
   PackedRules packed;
@@ -28,7 +20,7 @@ struct ParsedEhFrame {
   std::size_t damaged = 0;
 };
 
-ParsedEhFrame parse_eh_frame(const EhFrameSource& source);
+ParsedEhFrame parse_eh_frame(ModuleBytes& bytes);
 
 }  // namespace sigwalk::internal
 #pragma GCC visibility pop

@@ -1,158 +1,77 @@
 #include "lib/unwind_tables/loaded_module.h"
 
-#include <fcntl.h>
-#include <sys/auxv.h>
-#include <unistd.h>
+#include <link.h>
 
 #include <array>
 #include <climits>
-#include <cstdint>
 #include <cstdlib>
-#include <string_view>
 
-#include "lib/unwind_tables/byte_reader.h"
-#include "sigwalk/internal/memory/load.h"
+#include "lib/process/locks.h"
+#include "sigwalk/internal/modules/locate.h"
+#include "sigwalk/internal/modules/module_bytes.h"
+#include "sigwalk/internal/modules/module_path.h"
+#include "sigwalk/internal/tables/trace_text.h"
 
 namespace sigwalk::internal {
 namespace {
 
-Range hull(Range a, Range b) {
-  return a.empty() ? b : Range{lesser(a.low, b.low), greater(a.high, b.high)};
+using VisitModule = Callback<bool(const LoadedModule&, LoaderChanges)>;
+
+int visit_under_lock(dl_phdr_info* info, std::size_t, void* visit) {
+  LoadedModule loaded{{}, address_of(info->dlpi_name)};
+  if (!read_layout({address_of(info->dlpi_phdr), info->dlpi_phnum, info->dlpi_addr}, loaded.module))
+    return 0;
+  return (*static_cast<VisitModule*>(visit))(loaded, {{info->dlpi_adds, info->dlpi_subs}}) ? 0 : 1;
 }
 
-std::string_view bytes_of(Range range) {
-  return {static_cast<const char*>(pointer_to(range.low)), range.high - range.low};
-}
-
-// ThreadSanitizer cannot see the loader's lock, and would report a race with dlclose.
-std::string copy_unsanitized(const char* text) {
-  std::string copy;
-  for (Address next = address_of(text); next != 0; ++next) {
-    char byte = 0;
-    load_bytes(next, &byte, 1);
-    if (byte == '\0') break;
-    copy += byte;
-  }
-  return copy;
-}
-
-std::string build_id_in(Range notes, std::size_t alignment) {
-  static constexpr char kOwner[] = "GNU";
-  ByteReader reader(notes);
-  const auto align = [&] { reader.take((notes.low - reader.rest().low) % alignment); };
-  while (!reader.at_end()) {
-    const auto note = reader.fixed<ElfW(Nhdr)>();
-    const Range owner = reader.take(note.n_namesz);
-    align();
-    const Range id = reader.take(note.n_descsz);
-    if (reader.ok() && note.n_type == NT_GNU_BUILD_ID &&
-        bytes_of(owner) == std::string_view(kOwner, sizeof kOwner)) {
-      std::string text;
-      for (const char byte : bytes_of(id)) {
-        for (const int shift : {4, 0}) text += "0123456789abcdef"[byte >> shift & 0xf];
-      }
-      return text;
+// A module that another thread makes this miss costs only time: walks then read it on demand.
+void visit_without_lock(VisitModule visit) {
+  LoadedModule loaded{};
+  Module& module = loaded.module;
+  bool go_on = !describe_program(module) || visit(loaded, {});
+  go_on = go_on && (!describe_vdso(module) || visit(loaded, {}));
+  for_each_loader_entry([&](Address at, const LoaderEntry& entry) {
+    loaded.name = entry.name;
+    if (go_on && read_listed_layout(at, 0, module) && !module.is_program && !is_vdso(module) &&
+        settle_life(at, module)) {
+      go_on = visit(loaded, {});
     }
-    align();
-  }
-  return {};
-}
-
-template <class Value>
-bool read_at(int file, std::uint64_t offset, Value& value) {
-  return pread(file, &value, sizeof value, static_cast<off_t>(offset)) == sizeof value;
-}
-
-// Section headers are not loaded, so they have to come from the file.
-Range eh_frame_section_in(int file) {
-  constexpr std::array<char, 10> kName{".eh_frame"};
-  ElfW(Ehdr) header;
-  ElfW(Shdr) names;
-  if (!read_at(file, 0, header) ||
-      !read_at(file, header.e_shoff + header.e_shstrndx * sizeof names, names)) {
-    return {};
-  }
-  for (std::size_t index = 0; index < header.e_shnum; ++index) {
-    ElfW(Shdr) section;
-    auto name = kName;
-    if (read_at(file, header.e_shoff + index * sizeof section, section) &&
-        read_at(file, names.sh_offset + section.sh_name, name) && name == kName) {
-      return {section.sh_addr, section.sh_addr + section.sh_size};
-    }
-  }
-  return {};
+  });
 }
 
 }  // namespace
 
-LoadedModule::LoadedModule(const dl_phdr_info& info)
-    : name_(copy_unsanitized(info.dlpi_name)),
-      load_bias_(info.dlpi_addr),
-      is_program_(address_of(info.dlpi_phdr) == getauxval(AT_PHDR)) {
-  const ElfW(Phdr)* const end = info.dlpi_phdr + info.dlpi_phnum;
-  for (const ElfW(Phdr)* segment = info.dlpi_phdr; segment != end; ++segment) {
-    const Range range = range_of(*segment);
-    if (segment->p_type == PT_GNU_EH_FRAME) source_.header = range.low;
-    if (segment->p_type != PT_LOAD || range.empty()) continue;
-    extent_ = hull(extent_, range);
-    if ((segment->p_flags & PF_X) != 0) source_.code = hull(source_.code, range);
-    if ((segment->p_flags & PF_R) != 0) source_.readable.push_back(range);
-  }
-  for (const ElfW(Phdr)* segment = info.dlpi_phdr; segment != end && build_id_.empty(); ++segment) {
-    const Range notes = range_of(*segment);
-    if (segment->p_type == PT_NOTE &&
-        readable_segment_at(notes.low).contains(notes.low, segment->p_memsz)) {
-      build_id_ = build_id_in(notes, segment->p_align == 8 ? 8 : 4);
-    }
-  }
+// glibc leaves the loader's lock held in a child if another thread had it at the fork.
+void for_each_loaded_module(VisitModule visit) {
+  if (was_forked()) return visit_without_lock(visit);
+  dl_iterate_phdr(visit_under_lock, &visit);
 }
 
-Range LoadedModule::range_of(const ElfW(Phdr) & segment) const {
-  return {load_bias() + segment.p_vaddr, load_bias() + segment.p_vaddr + segment.p_memsz};
-}
-
-Range LoadedModule::readable_segment_at(Address address) const {
-  for (const Range& segment : source_.readable) {
-    if (segment.contains(address)) return segment;
-  }
-  return {};
-}
+std::string LoadedModule::build_id() const { return BuildIdText(module.build_id).text; }
 
 std::string LoadedModule::identity() const {
-  if (!build_id_.empty()) return build_id_ + ' ' + name_;
+  std::string identity = build_id();
   // Linkers put .eh_frame next to its header. The program itself is never unloaded.
-  const Range segment = is_program_ ? Range{} : readable_segment_at(source_.header);
-  return std::to_string(std::hash<std::string_view>()(bytes_of(segment))) + ' ' + name_;
-}
-
-// /proc/self/exe is gone once the main thread has exited.
-const char* LoadedModule::file() const {
-  if (!is_program_ || !name_.empty()) return name_.c_str();
-  static constexpr const char* kPaths[] = {"/proc/self/exe", "/proc/thread-self/exe"};
-  for (const char* path : kPaths) {
-    if (access(path, F_OK) == 0) return path;
+  if (identity.empty() && !module.is_program) {
+    ModuleBytes bytes(module);
+    std::uint64_t hash = 0;
+    std::uint32_t word = 0;
+    for (Address at = module.segment.low; module.segment.contains(at, sizeof word);
+         at += sizeof word) {
+      if (bytes.read(at, word)) hash = scramble(hash) + word;
+    }
+    identity = std::to_string(hash);
   }
-  const auto* const started_as = static_cast<const char*>(pointer_to(getauxval(AT_EXECFN)));
-  return started_as != nullptr ? started_as : "";
+  identity += ' ';
+  for_each_character(name, [&](char c) { identity += c; });
+  return identity;
 }
 
 std::string LoadedModule::path() const {
-  const char* const given = file();
-  std::array<char, PATH_MAX> absolute;
-  const bool is_vdso = extent_.contains(getauxval(AT_SYSINFO_EHDR));
-  return !is_vdso && realpath(given, absolute.data()) != nullptr ? absolute.data() : given;
-}
-
-// GCC links static programs without the header.
-EhFrameSource LoadedModule::eh_frame() const {
-  EhFrameSource source = source_;
-  if (source.header != 0) return source;
-  if (const int descriptor = open(file(), O_RDONLY | O_CLOEXEC); descriptor >= 0) {
-    const Range section = eh_frame_section_in(descriptor);
-    source.section = {load_bias() + section.low, load_bias() + section.high};
-    close(descriptor);
-  }
-  return source;
+  ModulePath found;
+  const char* const given = found.of(module, name);
+  std::array<char, PATH_MAX> resolved;
+  return *given == '/' && realpath(given, resolved.data()) != nullptr ? resolved.data() : given;
 }
 
 }  // namespace sigwalk::internal

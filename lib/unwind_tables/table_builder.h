@@ -5,11 +5,12 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <unordered_map>
 #include <vector>
 
 #include "sigwalk/internal/address.h"
+#include "sigwalk/internal/rules/short_rule.h"
 #include "sigwalk/internal/tables/module_table.h"
-#include "sigwalk/internal/tables/rule.h"
 
 #pragma GCC visibility push(hidden)
 namespace sigwalk::internal {
@@ -18,7 +19,7 @@ struct PackedRules {
   Range code;
   std::vector<std::uint32_t> first_rows;
   std::vector<Row> rows;
-  std::vector<Rule> rules;
+  std::vector<ShortRule> rules;
 
   [[nodiscard]] RuleTable table() const {
     return {code, first_rows.data(), rows.data(), rules.data()};
@@ -32,21 +33,16 @@ class TableBuilder {
 
   // `rule` holds from `pc` up to the next call's, which may not be lower. False
   // if the code is left with no rule: for want of one, or of room for it.
-  bool add(Address pc, const Rule& rule);
+  bool add(Address pc, ShortRule rule);
 
   // The last call to add() gives the end of the code.
   PackedRules finish() &&;
 
  private:
-  static constexpr std::uint32_t kVacant = ~std::uint32_t{0};
-
-  std::uint32_t& entry_for(const Rule& rule);
-  std::uint16_t index_of(const Rule& rule);
+  std::uint16_t index_of(ShortRule rule);
 
   PackedRules packed_;
-  // Indexes of packed_.rules, by open addressing, and at most a quarter full. Every row
-  // looks its rule up, which makes std::unordered_map too slow.
-  std::vector<std::uint32_t> indexes_ = std::vector<std::uint32_t>(256, kVacant);
+  std::unordered_map<std::uint64_t, std::uint16_t> indexes_;  // Of packed_.rules.
   Address last_row_pc_ = 0;
 };
 

@@ -4,67 +4,56 @@
 
 #include "lib/errors.h"
 #include "lib/unwind_tables/eh_frame.h"
-#include "lib/unwind_tables/loaded_module.h"
 
 namespace sigwalk::internal {
 
-bool TableStore::survey(const dl_phdr_info& info, Survey& survey) const {
-  survey.changes = {info.dlpi_adds, info.dlpi_subs};
-  if (survey.changes == changes_) return false;
-
-  const LoadedModule loaded(info);
-  if (loaded.extent().empty()) return true;
+void TableStore::survey(const LoadedModule& loaded, Survey& survey) const {
+  const Range extent = loaded.module.extent;
   std::string identity = loaded.identity();
   if (latest_ != nullptr) {
     const Modules& known = latest_->modules;
     const auto same = std::partition_point(known.begin(), known.end(), [&](const auto& module) {
-      return module->extent.low < loaded.extent().low;
+      return module->extent.low < extent.low;
     });
-    if (same != known.end() && (*same)->extent.low == loaded.extent().low &&
-        (*same)->identity == identity) {
-      survey.modules.push_back(*same);
-      return true;
+    if (same != known.end() && (*same)->extent.low == extent.low && (*same)->identity == identity) {
+      return survey.modules.push_back(*same);
     }
   }
 
-  ParsedEhFrame parsed = parse_eh_frame(loaded.eh_frame());
+  ModuleBytes bytes(loaded.module);
+  ParsedEhFrame parsed = parse_eh_frame(bytes);
+  if (!is_still_there(loaded.module)) return;
   const std::string path = loaded.path();
   survey.on_added(
       {path.c_str(), parsed.functions, parsed.unsupported, parsed.damaged, parsed.packed.bytes()});
   ++survey.added;
   survey.modules.push_back(
-      std::make_shared<Module>(Module{loaded.extent(), loaded.load_bias(), std::move(identity),
-                                      path, loaded.build_id(), std::move(parsed.packed)}));
-  return true;
+      std::make_shared<Parsed>(Parsed{extent, loaded.module.load_bias, std::move(identity), path,
+                                      loaded.build_id(), std::move(parsed.packed)}));
 }
 
 std::error_code TableStore::refresh(Callback<void(const AddedModule&)> on_added,
                                     std::size_t* removed) {
   Survey found{on_added};
   std::error_code error;
-  // Nothing may be thrown through the loader, which holds its lock.
-  auto visit = [&](const dl_phdr_info& info) {
-    bool go_on = false;
+  const auto is_as_before = [&] { return found.changes && found.changes == changes_; };
+  for_each_loaded_module([&](const LoadedModule& loaded, LoaderChanges changes) {
+    found.changes = changes;
+    if (is_as_before()) return false;
     error = attempt([&] {
-      go_on = survey(info, found);
+      survey(loaded, found);
       return std::error_code();
     });
-    return go_on ? 0 : 1;
-  };
-  dl_iterate_phdr([](dl_phdr_info* info, std::size_t,
-                     void* visitor) { return (*static_cast<decltype(visit)*>(visitor))(*info); },
-                  &visit);
+    return !error;
+  });
   if (error) return error;
 
-  if (found.changes != changes_) {
+  if (!is_as_before()) {
     const std::size_t kept = found.modules.size() - found.added;
-    const std::size_t gone = latest_ != nullptr ? latest_->modules.size() - kept : 0;
+    const std::size_t gone =
+        latest_ != nullptr ? latest_->modules.size() - lesser(kept, latest_->modules.size()) : 0;
     if (removed != nullptr) *removed = gone;
-    if (found.added != 0 || gone != 0) {
-      publish(std::move(found.modules));
-    } else {
-      cache.clear();  // A module may have come and gone unseen, and left its pcs here.
-    }
+    if (found.added != 0 || gone != 0) publish(std::move(found.modules));
     changes_ = found.changes;
   }
   free_unpinned();

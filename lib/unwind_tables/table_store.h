@@ -3,15 +3,12 @@
 #ifndef SIGWALK_LIB_UNWIND_TABLES_TABLE_STORE_H_
 #define SIGWALK_LIB_UNWIND_TABLES_TABLE_STORE_H_
 
-#include <link.h>
-
 #include <list>
 #include <memory>
-#include <optional>
 #include <string>
-#include <utility>
 #include <vector>
 
+#include "lib/unwind_tables/loaded_module.h"
 #include "lib/unwind_tables/table_builder.h"
 #include "sigwalk/internal/tables/table_set.h"
 #include "sigwalk/unwind_tables.h"
@@ -32,7 +29,7 @@ class TableStore : public TableSet {
   TableStore* next_unused = nullptr;
 
  private:
-  struct Module {
+  struct Parsed {
     Range extent;
     Address load_bias;
     std::string identity;
@@ -40,7 +37,7 @@ class TableStore : public TableSet {
     std::string build_id;
     PackedRules packed;
   };
-  using Modules = std::vector<std::shared_ptr<const Module>>;  // In order of address.
+  using Modules = std::vector<std::shared_ptr<const Parsed>>;  // In order of address.
 
   struct Version {
     Snapshot snapshot;
@@ -48,24 +45,20 @@ class TableStore : public TableSet {
     std::vector<ModuleTable> tables;
   };
 
-  // The loader's counts of loads and unloads.
-  using Changes = std::pair<unsigned long long, unsigned long long>;
-
   struct Survey {
     Callback<void(const AddedModule&)> on_added;
-    std::optional<Changes> changes{};
+    LoaderChanges changes{};
     Modules modules{};
     std::size_t added = 0;
   };
 
-  // False if nothing has changed.
-  bool survey(const dl_phdr_info& info, Survey& survey) const;
+  void survey(const LoadedModule& loaded, Survey& survey) const;
   void publish(Modules modules);
   void free_unpinned() noexcept;
 
   std::list<Version> versions_;  // Never shrinks: see PINNED.
   Version* latest_ = nullptr;
-  std::optional<Changes> changes_;
+  LoaderChanges changes_;
 };
 
 }  // namespace sigwalk::internal

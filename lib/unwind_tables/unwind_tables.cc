@@ -5,6 +5,7 @@
 #include "lib/errors.h"
 #include "lib/process/cancellation.h"
 #include "lib/process/locks.h"
+#include "lib/unwind_tables/empty_tables.h"
 #include "lib/unwind_tables/table_store.h"
 
 namespace sigwalk {
@@ -24,7 +25,15 @@ TableStore* take_store() {
   return std::exchange(unused_stores, unused_stores->next_unused);
 }
 
+union ImmortalTables {
+  constexpr ImmortalTables() : tables() {}
+  ~ImmortalTables() {}  // NOLINT(modernize-use-equals-default)
+  UnwindTables tables;
+} const empty;
+
 }  // namespace
+
+const UnwindTables& internal::empty_tables() { return empty.tables; }
 
 UnwindTables::~UnwindTables() {
   TableStore* const store = store_at(set_.exchange(nullptr));

@@ -15,7 +15,7 @@ static_assert(offsetof(SamplerOptions, perf_under_seccomp) == 116 && sizeof(Samp
 static_assert(offsetof(SamplerStats, signal_lost) == 56 && sizeof(SamplerStats) == 64);
 static_assert(offsetof(HandshakeOptions, handler_stack) == 48 && sizeof(HandshakeOptions) == 56);
 static_assert(offsetof(ThreadTrace, stop) == 24 && sizeof(ThreadTrace) == 32);
-static_assert(offsetof(sigwalk_options, parked) == 32 && sizeof(sigwalk_options) == 40);
+static_assert(offsetof(sigwalk_options, exact) == 40 && sizeof(sigwalk_options) == 48);
 static_assert(offsetof(sigwalk_sample, time_ns) == 64 && sizeof(sigwalk_sample) == 72);
 static_assert(offsetof(sigwalk_sampler_options, perf_under_seccomp) == 100 &&
               sizeof(sigwalk_sampler_options) == 104);

@@ -1,7 +1,9 @@
 #include "tests/support/places.h"
 
+#include <link.h>
 #include <unistd.h>
 
+#include <atomic>
 #include <ctime>
 #include <optional>
 
@@ -60,6 +62,23 @@ void on_fiber([[maybe_unused]] Region stack, [[maybe_unused]] Callback body) {
 #else
   skip("musl has no makecontext");
 #endif
+}
+
+void while_loader_is_locked(Callback body) {
+  enum class Phase { starting, locked, done };
+  static std::atomic<Phase> phase;  // Only paces the two threads.
+  phase = Phase::starting;
+  const auto hold = [] {
+    const auto wait = [](dl_phdr_info*, std::size_t, void*) {
+      for (phase = Phase::locked; phase != Phase::done;) usleep(100);
+      return 1;
+    };
+    dl_iterate_phdr(wait, nullptr);
+  };
+  const Thread holder(hold);
+  while (phase != Phase::locked) usleep(100);
+  body();
+  phase = Phase::done;
 }
 
 void use_alternate_stack(Region stack) {

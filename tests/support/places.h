@@ -39,6 +39,9 @@ inline void on_thread(Callback body, Region stack = {nullptr, kStackSize}) {
 // Runs `body` on a makecontext fiber. Skips the scenario on musl.
 void on_fiber(Region stack, Callback body);
 
+// Runs `body` while another thread is inside dl_iterate_phdr, which holds the loader's lock.
+void while_loader_is_locked(Callback body);
+
 // For this thread's handlers.
 void use_alternate_stack(Region stack);
 

@@ -8,6 +8,7 @@
 namespace sigwalk::test {
 
 inline constexpr std::size_t kStackBudget = 2048;
+inline constexpr std::size_t kStackBudgetOfRules = 3072;
 
 // Paints the stack, runs `body`, and finds the deepest byte that changed.
 std::size_t stack_used_by(Callback body);

@@ -34,6 +34,13 @@ target_link_libraries(tables_static_tls table_scenarios)
 add_dependencies(tables_static_tls plugin_framed plugin_frameless)
 add_test(NAME tables_static_tls
   COMMAND ${CMAKE_CROSSCOMPILING_EMULATOR} ${SIGWALK_TEST_RUNNER} $<TARGET_FILE:tables_static_tls>)
+foreach(file IN ITEMS exactness frames promises)
+  if(file STREQUAL frames OR SIGWALK_TEST_SHIPPED_LIBRARY)
+    add_test(NAME tables_refreshed_${file} COMMAND ${CMAKE_CROSSCOMPILING_EMULATOR}
+      ${SIGWALK_TEST_RUNNER} $<TARGET_FILE:tables_static_tls> ${file}.cc)
+    set_tests_properties(tables_refreshed_${file} PROPERTIES ENVIRONMENT SIGWALK_TEST_TABLES=1)
+  endif()
+endforeach()
 
 if(CMAKE_CXX_FLAGS MATCHES -fsanitize)
   target_compile_definitions(table_scenarios PRIVATE SIGWALK_TEST_SANITIZED)

@@ -16,7 +16,7 @@ namespace {
 template <class Allocator>
 void check_boost_fiber(Allocator allocator, Foreign foreign) {
   using boost::context::fiber;
-  refresh();
+  choose_rules();
   Chain creator;
   Chain chain;
   const auto check = [&] {

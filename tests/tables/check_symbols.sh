@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Usage, from the repository's root: check_symbols.sh [COMPILER [LEVEL...]]
-# Table walks and write_trace() call nothing outside a short list, and nothing lazily.
+# Walks by rules and write_trace() call nothing outside a short list, and nothing lazily.
 set -euo pipefail
 compiler=${1:-c++}
 levels=("${@:2}")
@@ -8,7 +8,7 @@ levels=("${@:2}")
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 
-allowed='getauxval|pthread_self|_GLOBAL_OFFSET_TABLE_|__stack_chk_(fail|guard)|__aarch64_.*'
+allowed='getauxval|pthread_self|_dl_find_object|_dl_debug_addr|_GLOBAL_OFFSET_TABLE_|__stack_chk_(fail|guard)|__aarch64_.*'
 
 for level in "${levels[@]}"; do
   "$compiler" -std=c++17 "$level" -fPIC -fno-exceptions -I. -Iinclude \

@@ -51,7 +51,7 @@ constexpr char kSymbolize[] = "llvm-symbolizer --no-inlines 2>/dev/null";
 
 SCENARIO_ONCE(report_resolves_through_addr2line_and_llvm_symbolizer) {
   skip_if_sanitized("the tools are slow on so large a program");
-  refresh();
+  choose_rules();
   const Report report;
   const auto on_crash = [&] {
     CHECK(table_walker.write_from_context(report.descriptor(), tables, interrupted(), 2, {}));
@@ -69,7 +69,7 @@ SCENARIO_ONCE(report_resolves_through_addr2line_and_llvm_symbolizer) {
 }
 
 SCENARIO(report_has_a_line_for_each_frame_and_one_for_the_stop) {
-  refresh();
+  choose_rules();
   const Report report;
   Observed seen{};
   in_handler([&] {
@@ -78,9 +78,8 @@ SCENARIO(report_has_a_line_for_each_frame_and_one_for_the_stop) {
   });
   std::string rest = report.text();
   for (std::size_t i = 0; i < seen.trace.depth; ++i) {
-    const internal::Pin pin(internal::table_set_of(tables));
     const std::uintptr_t pc = address(seen.pcs[i]);
-    const std::uintptr_t offset = pc - pin.module_at(pc)->load_bias - (i == 0 ? 0 : 1);
+    const std::uintptr_t offset = pc - module_at(pc).load_bias - (i == 0 ? 0 : 1);
     char fields[80];
     std::snprintf(fields, sizeof fields, " %#lx #%zu pc=%#lx", offset, i, pc);
     CHECK(rest.front() == '/' && rest.find(fields) < rest.find('\n'));
@@ -90,7 +89,7 @@ SCENARIO(report_has_a_line_for_each_frame_and_one_for_the_stop) {
 }
 
 SCENARIO(frame_outside_all_modules_is_reported_by_address) {
-  refresh();
+  choose_rules();
   const Report report;
   CHECK(table_walker.write_from_context(report.descriptor(), tables, ucontext_t{}, 256, {}));
   CHECK(report.text().rfind("?? 0x0 #0 pc=0x0\nstop=", 0) == 0);
@@ -102,7 +101,7 @@ void check_module_named(const char* name, const char* as_written, bool resolves)
   const ScratchFile file(name);
   file.copy_from(beside_program(Plugin::kFrameless));
   const Plugin plugin(file.path());
-  refresh();
+  choose_rules();
   const Report report;
   plugin.symbol()([&] { CHECK(table_walker.write_from_here(report.descriptor(), tables, 9, {})); });
   CHECK(contains(report.text(), as_written));
@@ -121,7 +120,7 @@ SCENARIO_ONCE(odd_path_stays_one_field_of_one_line) {
 
 SCENARIO(failing_descriptor_gives_false) {
   if (internal::arch::running_on_valgrind()) skip("Valgrind warns of bad descriptors");
-  refresh();
+  choose_rules();
   int ends[2];
   CHECK(pipe(ends) == 0 && close(ends[0]) == 0 && signal(SIGPIPE, SIG_IGN) != SIG_ERR);
   for (const int descriptor : {-1, open("/dev/full", O_WRONLY), ends[1]}) {

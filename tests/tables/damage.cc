@@ -1,4 +1,4 @@
-// A loaded module's .eh_frame is damaged in memory, before refresh() sees it.
+// A loaded module's .eh_frame is damaged in memory, before a walk or refresh() sees it.
 
 #include <link.h>
 #include <sys/mman.h>
@@ -58,20 +58,29 @@ class DamagedPlugin {
   }
 
   // The damage is reported, it costs `lost` functions, and traces still cross the module.
-  void expect_loss_of(int lost) const {
+  void expect_loss_of(int lost, Stop stop) const {
+    expect_to_cross(stop);
     const ModuleReport report = refresh().added.back();
     CHECK(report.path.find(Plugin::kFramed) != std::string::npos);
     CHECK_THAT(report.damaged, ==, 1);
     CHECK_THAT(static_cast<int>(report.functions), ==, functions_ - lost);
     const std::uintptr_t neighbour = start_of(plugin_.symbol("call_through_stub"));
-    CHECK_THAT(rule_at(neighbour + 4).kind == internal::Rule::Kind::none, ==, lost == functions_);
-    Chain chain;
-    chain.run([&] { plugin_.symbol()([&] { expect_complete(chain); }); });
+    CHECK_THAT(rule_in_tables(neighbour + 4) == ShortRule::kNone, ==, lost == functions_);
+    expect_to_cross(stop);
   }
 
   [[nodiscard]] int functions() const { return functions_; }
 
  private:
+  // Without frames_in(), since libgcc would fault on the damage.
+  void expect_to_cross(Stop stop) const {
+    Chain chain;
+    const auto check = [&] {
+      stop == Stop::root ? expect_complete(chain) : expect_unproven(chain);
+    };
+    chain.run([&] { plugin_.symbol()(check); });
+  }
+
   static int find_header(dl_phdr_info* module, std::size_t, void* result) {
     if (!std::strstr(module->dlpi_name, Plugin::kFramed)) return 0;
     for (int i = 0; i < module->dlpi_phnum; ++i) {
@@ -92,7 +101,7 @@ template <class Damage>
 void check_damage(int lost, Damage damage) {
   const DamagedPlugin plugin;
   damage(plugin);
-  plugin.expect_loss_of(lost);
+  plugin.expect_loss_of(lost, lost == 0 ? Stop::root : Stop::end_of_chain);
 }
 
 SCENARIO_ONCE(damaged_length_costs_one_function) {
@@ -125,14 +134,14 @@ SCENARIO_ONCE(damaged_count_in_the_header_costs_nothing) {
 SCENARIO(damaged_header_costs_one_module) {
   const DamagedPlugin plugin;
   plugin.header().version_and_encodings = 0;
-  plugin.expect_loss_of(plugin.functions());
+  plugin.expect_loss_of(plugin.functions(), Stop::end_of_chain);
 }
 
-SCENARIO(unsupported_expression_is_reported_and_crossed_by_frame_pointer) {
+SCENARIO(unusable_rule_is_reported_and_crossed_by_frame_pointer) {
   const Plugin plugin(Plugin::kFramed);
   const ModuleReport report = refresh().added.back();
   CHECK(report.unsupported == 1 && report.damaged == 0 && report.functions >= 3);
-  plugin.expect_trace_through("call_back_oddly");
+  plugin.expect_trace_through("call_back_oddly", Stop::end_of_chain);
 }
 
 }  // namespace

@@ -50,13 +50,11 @@ void print_frames(const Observed& seen) {
   fail(__FILE__, __LINE__, condition);
 }
 
-std::uintptr_t module_at(std::uintptr_t pc) {
-  return internal::Pin(internal::table_set_of(tables)).module_at(pc)->extent.low;
-}
+std::uintptr_t base_of(std::uintptr_t pc) { return module_at(pc).extent.low; }
 
 bool has_frame_in_loader(const Observed& seen) {
   for (std::size_t i = 0; i < seen.trace.depth; ++i) {
-    if (module_at(address(seen.pcs[i])) == getauxval(AT_BASE)) return true;
+    if (base_of(address(seen.pcs[i])) == getauxval(AT_BASE)) return true;
   }
   return false;
 }
@@ -77,7 +75,7 @@ class Comparison {
     CHECK(is_static() ||
           std::strstr(module_name(reinterpret_cast<void*>(_Unwind_Backtrace)), "libgcc_s"));
     libgcc_trace();  // Its first call may allocate.
-    refresh();
+    choose_rules();
   }
 
   // In a handler. Ours must be complete even where libgcc's cannot be.
@@ -88,14 +86,14 @@ class Comparison {
     if (pc == last_pc_) return;  // A string instruction traps at each byte.
     last_pc_ = pc;
     total_ = total_ + 1;
-    in_loader_ += module_at(pc) == getauxval(AT_BASE);
-    in_vdso_ += module_at(pc) == getauxval(AT_SYSINFO_EHDR);
+    in_loader_ += base_of(pc) == getauxval(AT_BASE);
+    in_vdso_ += base_of(pc) == getauxval(AT_SYSINFO_EHDR);
 
     if (kIsAarch64 && has_frame_in_loader(ours)) {
       ++under_resolver_;  // glibc's wrong rules there can make libgcc fault.
     } else if (function_at(pc) == 0) {
       ++without_fde_;  // A stub, where libgcc stops.
-      in_own_stubs_ += module_at(pc) == module_at(start_of(module_at));
+      in_own_stubs_ += base_of(pc) == base_of(start_of(base_of));
       if (!was_just_called_from(address(ours.pcs[1]))) fail_with(ours, "it has the stub's caller");
     } else if (const Observed theirs = libgcc_trace();
                ours.trace.depth != theirs.trace.depth ||

@@ -1,4 +1,4 @@
-// What the scenarios of unwind tables share.
+// What the scenarios of walks by unwind rules share.
 
 #ifndef SIGWALK_TESTS_TABLES_FIXTURES_H_
 #define SIGWALK_TESTS_TABLES_FIXTURES_H_
@@ -9,6 +9,7 @@
 
 #include <cerrno>
 #include <cstdint>
+#include <cstdlib>
 #include <cstring>
 
 #include <sigwalk/memory.h>
@@ -23,13 +24,19 @@ namespace sigwalk::test {
 
 inline constexpr bool kIsAarch64 = internal::arch::kHasLinkRegister;
 
-// Empty at the start of each scenario, which has a process of its own.
+// Empty at the start of each scenario, which has a process of its own. A walk by empty tables is
+// the very code that `exact` runs.
 inline UnwindTables tables;
 
 inline RefreshReport refresh() {
   RefreshReport report = tables.refresh();
   CHECK(!report.error);
   return report;
+}
+
+// Most scenarios hold for both ways of getting rules. The environment says which is tested.
+inline void choose_rules() {
+  if (std::getenv("SIGWALK_TEST_TABLES") != nullptr) refresh();
 }
 
 // Checks that errno is left alone.
@@ -57,6 +64,16 @@ inline Observed trace(const Registers& start, Foreign foreign = Foreign::copy) {
 
 inline bool is_complete(const Observed& seen, const Chain& chain) {
   return chain.is_in(seen) && seen.trace.stop == Stop::root;
+}
+
+// All is there, but the walk had to cross code without rules.
+inline bool is_unproven(const Observed& seen, const Chain& chain) {
+  return chain.is_in(seen) && seen.trace.stop == Stop::end_of_chain;
+}
+
+template <class... Start>
+void expect_unproven(const Chain& chain, const Start&... start) {
+  for (int round = 0; round < 2; ++round) CHECK(is_unproven(trace(start...), chain));
 }
 
 // Cold and then warm.
@@ -88,11 +105,31 @@ int frames_in(Function* function, const Observed& seen) {
   return count;
 }
 
-inline internal::Rule rule_at(std::uintptr_t pc) {
+using internal::ShortRule;
+
+inline std::uint64_t rule_in_tables(std::uintptr_t pc) {
   const internal::Pin pin(internal::table_set_of(tables));
   const internal::ModuleTable* const module = pin.module_at(pc);
-  const internal::Rule* const rule = module != nullptr ? module->table.find(pc) : nullptr;
-  return rule != nullptr ? *rule : internal::Rule{};
+  return module != nullptr ? module->table.find(pc).bits : ShortRule::kNone;
+}
+
+// Blank if there is none.
+inline internal::Module module_at(std::uintptr_t pc) {
+  internal::Module module{};
+  const bool found = internal::ModuleFinder().find(pc, internal::ModuleFinder::Effort::all, module);
+  return found ? module : internal::Module{};
+}
+
+// Past the cache.
+inline std::uint64_t rule_on_demand(std::uintptr_t pc, internal::Rule& rule) {
+  const internal::Module module = module_at(pc);
+  internal::ModuleBytes bytes(module);
+  return read_rule(bytes, pc, rule) ? shorten(rule, bytes).bits : ShortRule::kNone;
+}
+
+inline std::uint64_t rule_on_demand(std::uintptr_t pc) {
+  internal::Rule rule;
+  return rule_on_demand(pc, rule);
 }
 
 inline bool is_static() { return getauxval(AT_BASE) == 0; }
@@ -121,13 +158,13 @@ class Plugin {
   }
 
   // A trace from under one of its functions has that and its caller, once, and all the rest.
-  void expect_trace_through(const char* name = "call_back") const {
+  void expect_trace_through(const char* name = "call_back", Stop stop = Stop::root) const {
     Chain chain(3);
     auto* const function = symbol(name);
     auto* volatile call = caller;  // Neither inlined nor cloned.
     Observed seen{};
     const auto check = [&] {
-      expect_complete(chain);
+      stop == Stop::root ? expect_complete(chain) : expect_unproven(chain);
       seen = trace();
     };
     chain.run([&] { call(function, check); });

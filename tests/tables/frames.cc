@@ -22,7 +22,7 @@ void under_libc(Callback body) {
 }
 
 SCENARIO(traces_reach_the_root_through_libc) {
-  refresh();
+  choose_rules();
   const auto check = [] {
     Chain chain;
     chain.run([&] {
@@ -38,7 +38,7 @@ SCENARIO(traces_reach_the_root_through_libc) {
 }
 
 SCENARIO(skip_capacity_and_visitors_work_as_without_tables) {
-  refresh();
+  choose_rules();
   Chain chain;
   chain.run([&] {
     in_handler([&] {
@@ -86,7 +86,7 @@ bool check_each_instruction_of(void (*function)(std::size_t)) {
     if (function_at(pc_of(interrupted())) != start_of(function)) return;
     CHECK(caller == nullptr || caller == seen.pcs[1]);
     caller = seen.pcs[1];
-    is_indirect |= rule_at(pc_of(interrupted())).kind == internal::Rule::Kind::indirect;
+    is_indirect |= rule_on_demand(pc_of(interrupted())) == ShortRule::kLong;
   };
   chain.run([&] {
     for (int round = 0; round < 2; ++round) single_step([&] { opaque(40); }, at_step);
@@ -97,7 +97,7 @@ bool check_each_instruction_of(void (*function)(std::size_t)) {
 
 SCENARIO(each_instruction_of_leaves_prologues_and_epilogues) {
   skip_if_sanitized("a sanitizer's own code cannot be interrupted");
-  refresh();
+  choose_rules();
   check_each_instruction_of(leaf);
   check_each_instruction_of(large_frame);
   [[maybe_unused]] const bool is_indirect = check_each_instruction_of(realigned);
@@ -110,7 +110,7 @@ SCENARIO(each_instruction_of_stubs_that_have_no_rules) {
   skip_if_sanitized("a sanitizer's own code cannot be interrupted");
   const Plugin plugin(Plugin::kFrameless);
   auto* const function = plugin.symbol<void()>("call_through_stub");
-  refresh();
+  choose_rules();
   int in_stubs = 0;
   Chain chain(2);
   chain.run([&] {
@@ -129,7 +129,7 @@ SCENARIO(each_instruction_of_stubs_that_have_no_rules) {
 // On x86-64 its frame is based on rbx, and on aarch64 its rules are wrong.
 SCENARIO(trace_crosses_the_lazy_resolver) {
   const Plugin plugin(Plugin::kFrameless);
-  refresh();
+  choose_rules();
   plugin.expect_trace_through("call_back_while_binding");
 }
 
@@ -180,7 +180,7 @@ void check_nested_signals(Region alternate) {
 
 SCENARIO(interrupted_functions_appear_once) {
   if (is_thread_sanitized()) skip("ThreadSanitizer blocks all signals in a handler");
-  refresh();
+  choose_rules();
   on_thread([] { check_nested_signals({}); });
   check_nested_signals(map(kStackSize));
   for (const std::size_t alternate_at : {std::size_t{0}, kStackSize}) {
@@ -201,11 +201,11 @@ SCENARIO(interrupted_functions_appear_once) {
 
 void check_call_to(std::uintptr_t target) {
   if (internal::arch::running_on_valgrind()) skip("Memcheck reports the jump");
-  refresh();
+  choose_rules();
   Chain chain;
   const auto on_fault = [&] {
-    expect_complete(chain);
-    expect_complete(chain, interrupted());
+    expect_unproven(chain);
+    expect_unproven(chain, interrupted());
     const Observed seen = trace(interrupted());
     CHECK_THAT(address(seen.pcs[0]), ==, target);
     CHECK_THAT(function_at(address(seen.pcs[1]) - 1), ==, start_of(call));
@@ -237,11 +237,11 @@ Generated* generate_code() {
 }
 
 SCENARIO(generated_code_is_crossed_by_frame_pointer) {
-  refresh();
+  choose_rules();
   Generated* const generated = generate_code();
   Chain chain;
   const auto check = [&] {
-    expect_complete(chain);
+    expect_unproven(chain);
     const Observed seen = trace();
     int count = 0;
     for (std::size_t i = 0; i < seen.trace.depth; ++i) {
@@ -255,9 +255,9 @@ SCENARIO(generated_code_is_crossed_by_frame_pointer) {
   });
 }
 
-SCENARIO(module_loaded_since_the_refresh_is_crossed_by_frame_pointer) {
-  refresh();
-  const Plugin plugin(Plugin::kFramed);
+SCENARIO(module_loaded_since_the_refresh_is_read_on_demand) {
+  choose_rules();
+  const Plugin plugin(Plugin::kFrameless);
   plugin.expect_trace_through();
 }
 
@@ -274,28 +274,16 @@ SCENARIO(return_address_0_ends_a_warm_trace_as_it_does_a_cold_one) {
   }
 }
 
-SCENARIO(empty_tables_follow_frame_pointers_and_never_claim_the_root) {
-  Chain chain;
-  chain.run([&] {
-    for (int round = 0; round < 2; ++round) {
-      const Observed seen = trace(
-          Registers{address(chain.return_address(0)), chain.record(0), chain.record(0), 0, true});
-      CHECK(chain.is_in(seen) && seen.trace.stop != Stop::root);
-    }
-  });
-}
-
 SCENARIO(fiber_trace_stays_on_the_fiber) {
-  refresh();
+  choose_rules();
   const Region stack = map(kStackSize);
   Chain creator;
   Chain chain;
   const auto check = [&](Foreign foreign) {
     const Observed seen = trace(foreign);
     CHECK(chain.is_in(seen) && !creator.is_in(seen));
-    const internal::Rule last = rule_at(address(seen.pcs[seen.trace.depth - 1]) - 1);
-    CHECK_THAT(seen.trace.stop, ==,
-               last.kind == internal::Rule::Kind::root ? Stop::root : Stop::end_of_chain);
+    const std::uint64_t last = rule_on_demand(address(seen.pcs[seen.trace.depth - 1]) - 1);
+    CHECK_THAT(seen.trace.stop, ==, last == ShortRule::kRoot ? Stop::root : Stop::end_of_chain);
   };
   const auto check_all = [&] {
     for (const Foreign foreign : {Foreign::copy, Foreign::cache, Foreign::cache}) check(foreign);

@@ -10,20 +10,19 @@ SCENARIO_ONCE(rules_are_shared_until_the_indexes_run_out) {
   constexpr int kRoom = 65535;
   constexpr int kDistinct = kRoom + 10;
   const auto pc = [](int i) { return 0x10000 + static_cast<internal::Address>(i); };
+  const auto rule = [](int i) {
+    return ShortRule{static_cast<std::uint64_t>(i % kDistinct) * 2 + 1};
+  };
   internal::TableBuilder builder;
   for (int i = 0; i < 2 * kDistinct; ++i) {
-    internal::Rule rule;
-    rule.kind = internal::Rule::Kind::offset;
-    rule.offset = i % kDistinct;
-    CHECK(builder.add(pc(i), rule) == (rule.offset < kRoom));
+    CHECK(builder.add(pc(i), rule(i)) == (i % kDistinct < kRoom));
   }
-  builder.add(pc(2 * kDistinct), {});
+  builder.add(pc(2 * kDistinct), {ShortRule::kNone});
   const internal::PackedRules packed = std::move(builder).finish();
   CHECK_THAT(packed.rules.size(), ==, kRoom + 1U);
   for (int i = 0; i < 2 * kDistinct; ++i) {
-    const internal::Rule& rule = *packed.table().find(pc(i));
-    const int offset = i % kDistinct;
-    CHECK(offset < kRoom ? rule.offset == offset : rule.kind == internal::Rule::Kind::none);
+    CHECK_THAT(packed.table().find(pc(i)).bits, ==,
+               i % kDistinct < kRoom ? rule(i).bits : ShortRule::kNone);
   }
 }
 

@@ -16,9 +16,9 @@ void call_back(Callback body) {
   frame[1] = frame[0];
 }
 
-// Its rule is an expression that no compiler emits: cfa = 1 * 1.
+// Its CFA is in a register that no walk knows, number 100.
 void call_back_oddly(Callback body) {
-  asm volatile(".cfi_remember_state; .cfi_escape 0x0f, 3, 0x31, 0x31, 0x1e" ::: "memory");
+  asm volatile(".cfi_remember_state; .cfi_escape 0x0d, 100" ::: "memory");
   body();
   asm volatile(".cfi_restore_state" ::: "memory");
 }

@@ -1,4 +1,4 @@
-// The promises of docs/design.md, for table walks and write_trace(). check_symbols.sh
+// The promises of docs/design.md, for walks by rules and write_trace(). check_symbols.sh
 // shows that they call nothing that could allocate or lock.
 
 #include <fcntl.h>
@@ -20,15 +20,20 @@
 namespace sigwalk::test {
 namespace {
 
-// A pc for each distinct rule of the module that holds `inside`.
-void add_pc_for_each_rule(std::uintptr_t inside, std::vector<std::uintptr_t>& pcs) {
-  const internal::Pin pin(internal::table_set_of(tables));
+// A pc for each distinct short rule of the module that holds `inside`, and for each long one.
+void add_pc_for_each_rule(const UnwindTables& listing, std::uintptr_t inside,
+                          std::vector<std::uintptr_t>& pcs) {
+  const internal::Pin pin(internal::table_set_of(listing));
   const internal::RuleTable& table = pin.module_at(inside)->table;
   std::vector<char> is_taken(1 << 16);
   for (std::size_t page = 0; table.code.contains(table.code.low + page * 4096); ++page) {
     for (std::size_t i = table.first_rows[page]; i < table.first_rows[page + 1]; ++i) {
-      if (std::exchange(is_taken[table.rows[i].rule], true)) continue;
-      pcs.push_back(table.code.low + page * 4096 + table.rows[i].offset);
+      const auto [offset, rule] = table.rows[i];
+      // Rule 0 is none, which calls for a guess.
+      const bool is_wanted =
+          table.rules[rule].bits == ShortRule::kLong || (rule == 0 && i % 64 == 0);
+      if (!std::exchange(is_taken[rule], true) || is_wanted)
+        pcs.push_back(table.code.low + page * 4096 + offset);
     }
   }
 }
@@ -37,15 +42,18 @@ void add_pc_for_each_rule(std::uintptr_t inside, std::vector<std::uintptr_t>& pc
 class Junk {
  public:
   explicit Junk(Region stack) : stack_(stack) {
-    add_pc_for_each_rule(start_of(rule_at), pcs_);
-    if (!is_static()) add_pc_for_each_rule(getauxval(AT_BASE), pcs_);  // Has the lazy resolver.
+    UnwindTables listing;
+    CHECK(!listing.refresh().error);
+    add_pc_for_each_rule(listing, start_of(refresh), pcs_);
+    if (!is_static())
+      add_pc_for_each_rule(listing, getauxval(AT_BASE), pcs_);  // Has the lazy resolver.
     Observed seen{};
     in_handler([&] { seen = trace(); });
     // The trampoline, libc and the root.
     for (std::size_t i = 0; i < seen.trace.depth; ++i) {
       pcs_.insert(pcs_.end(), 8, address(seen.pcs[i]) - 1);
     }
-    add_pc_for_each_rule(address(seen.pcs[seen.trace.depth - 2]), pcs_);
+    add_pc_for_each_rule(listing, address(seen.pcs[seen.trace.depth - 2]), pcs_);
   }
 
   std::uintptr_t pc() { return pcs_[random_() % pcs_.size()] + 1; }
@@ -100,14 +108,14 @@ void walk_junk(Region stack) {
 
 SCENARIO(junk_on_a_foreign_stack_neither_faults_nor_loops) {
   if (internal::arch::running_on_valgrind()) skip("Memcheck reports the probes of junk");
-  refresh();
+  choose_rules();
   walk_junk(map(page_size()));
 }
 
 // Here the hot loop loads in place, up to an unreadable page.
 SCENARIO(junk_on_a_live_stack_neither_faults_nor_loops) {
   if (internal::arch::running_on_valgrind()) skip("Memcheck reports the probes of junk");
-  refresh();
+  choose_rules();
   const Region stack = map(kStackSize);
   const StackRegistration registration(stack.low, stack.size);
   on_fiber({stack.low, stack.size - 4096}, [&] { walk_junk({stack.high() - 4096, 4096}); });
@@ -115,7 +123,7 @@ SCENARIO(junk_on_a_live_stack_neither_faults_nor_loops) {
 
 SCENARIO(warm_table_walk_makes_no_call) {
   skip_if_sanitized("sanitizers make calls of their own");
-  refresh();
+  choose_rules();
   SystemCallCounter counter;
   Chain chain(64);
   const auto check = [&] {
@@ -129,19 +137,20 @@ SCENARIO(warm_table_walk_makes_no_call) {
   };
   chain.run([&] { in_handler(check); });
   if (is_static()) return;
-  const Plugin unlisted(Plugin::kFramed);
-  chain.run([&] { unlisted.symbol()([&] { in_handler(check); }); });
+  const Plugin plugin(Plugin::kFrameless);
+  refresh();
+  chain.run([&] { plugin.symbol()([&] { in_handler(check); }); });
 }
 
 SCENARIO(first_walk_and_report_take_nothing_from_the_process) {
   skip_if_sanitized("sanitizers make calls of their own");
-  refresh();
+  choose_rules();
   const int sink = open("/dev/null", O_WRONLY);
   Chain chain;
   chain.run([&] {
     const std::size_t allocated = mallinfo2().uordblks;
     kill_on_all_system_calls_but({SYS_process_vm_readv, SYS_rt_sigprocmask, SYS_madvise, SYS_gettid,
-                                  SYS_getpid, SYS_write, SYS_exit_group});
+                                  SYS_getpid, SYS_write, SYS_readlinkat, SYS_exit_group});
     expect_complete(chain);
     errno = EDOM;
     CHECK(table_walker.write_from_here(sink, tables, 256, {}));
@@ -193,25 +202,25 @@ void expect_small_first_walks(const Walker& walker) {
     most = internal::greater(most, stack_used_by(report));
   }
   dprintf(STDOUT_FILENO, "at most %zu bytes of stack\n", most);
-  CHECK_THAT(most, <=, kStackBudget);
+  CHECK_THAT(most, <=, kStackBudgetOfRules);
 }
 
 SCENARIO(first_table_walk_is_small) {
   skip_if_sanitized("sanitizers enlarge frames");
-  refresh();
+  choose_rules();
   expect_small_first_walks(table_walker);
 }
 
 SCENARIO(first_table_walk_in_a_shared_object_is_small) {
   skip_if_sanitized("sanitizers enlarge frames");
   const Plugin module("libtable_walker.so");
-  refresh();
+  choose_rules();
   expect_small_first_walks(*module.symbol<const Walker>("table_walker"));
 }
 
 SCENARIO(table_walk_interrupts_a_table_walk_at_every_instruction) {
   skip_if_sanitized("a sanitizer's own code cannot be interrupted");
-  refresh();
+  choose_rules();
   Chain chain(2);
   chain.run([&] {
     single_step([&] { expect_complete(chain); }, [&] { CHECK(is_complete(trace(), chain)); });

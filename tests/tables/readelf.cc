@@ -1,6 +1,8 @@
-// Every rule of libc and libstdc++, against readelf's reading of the same files.
+// Every rule of libc and libstdc++, on demand and in tables, against readelf's reading of the same
+// files.
 
 #include <cinttypes>
+#include <map>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -14,13 +16,11 @@ namespace {
 using internal::Rule;
 namespace arch = internal::arch;
 
-// One row of `readelf --debug-dump=frames-interp`. "u" is undefined or unchanged.
+// One row of `readelf --debug-dump=frames-interp`. A register that it leaves out is unchanged.
 struct ListedRow {
   std::uintptr_t offset = 0;
   std::string cfa;
-  std::string pc = "u";
-  std::string fp = "u";
-  std::string sp = "u";
+  std::map<std::string, std::string, std::less<>> registers{};
 };
 
 std::string register_name(int number) {
@@ -30,25 +30,31 @@ std::string register_name(int number) {
   return number < 8 ? kX86Names[number] : 'r' + std::to_string(number);
 }
 
-std::string with_sign(int value) { return (value < 0 ? "" : "+") + std::to_string(value); }
+std::string with_sign(std::uintptr_t number) {
+  const auto value = static_cast<std::intptr_t>(number);
+  return (value < 0 ? "" : "+") + std::to_string(value);
+}
 
-std::string place_text(Rule::Where where, int value, int own_number) {
-  if (where == Rule::Where::at_cfa) return 'c' + with_sign(value);
-  if (where == Rule::Where::at_fp) return "exp";
-  return value == own_number ? "u" : 'r' + std::to_string(value);
+// readelf has "u" for both undefined and unchanged.
+std::string text_of(internal::Location location) {
+  using Kind = internal::Location::Kind;
+  if (location.kind() == Kind::at_cfa) return 'c' + with_sign(location.n());
+  if (location.kind() == Kind::from_cfa) return 'v' + with_sign(location.n());
+  if (location.kind() == Kind::in_register) return 'r' + std::to_string(location.n());
+  if (location.kind() == Kind::at_expression) return "exp";
+  return location.kind() == Kind::expression ? "vexp" : "u";
 }
 
 bool agrees(const Rule& rule, const ListedRow& row) {
-  if (rule.kind == Rule::Kind::root) return row.pc == "u";
-  if (rule.kind == Rule::Kind::signal) return row.cfa == "exp" && row.pc == "exp";
-  // As in longjmp and setcontext, which are on their way to another stack.
-  if (rule.kind == Rule::Kind::none) return row.sp != "u";
-  const std::string cfa =
-      rule.kind == Rule::Kind::offset ? register_name(rule.base) + with_sign(rule.offset) : "exp";
-  // aarch64's rawmemchr names another register as its return column.
-  const bool is_in_column = row.pc == "u" && rule.pc_where == Rule::Where::in_register;
-  return row.cfa == cfa && row.fp == place_text(rule.fp_where, rule.fp, arch::kDwarfFp) &&
-         (is_in_column || row.pc == place_text(rule.pc_where, rule.pc, arch::kDwarfReturn));
+  for (int column = 0; column < static_cast<int>(Rule::kColumns); ++column) {
+    const auto listed =
+        row.registers.find(column == rule.return_column ? "ra" : register_name(column));
+    if (text_of(rule.columns[column]) != (listed != row.registers.end() ? listed->second : "u"))
+      return false;
+  }
+  return row.cfa == (rule.cfa == Rule::Cfa::offset
+                         ? register_name(rule.base) + with_sign(rule.offset)
+                         : "exp");
 }
 
 class Listing {
@@ -103,10 +109,7 @@ class Listing {
     CHECK_THAT(words.size(), ==, columns_.size());
     ListedRow next{hex(words[0]), std::string(words[1])};
     for (std::size_t i = 2; i < words.size(); ++i) {
-      const std::string_view text = words[i] == "s" ? "u" : words[i];
-      if (columns_[i] == "ra") next.pc = text;
-      if (columns_[i] == fp_name_) next.fp = text;
-      if (columns_[i] == sp_name_) next.sp = text;
+      next.registers.emplace(columns_[i], words[i] == "s" ? "u" : words[i]);
     }
     if (end_ == 0) {
       next.offset = initial_rows_.back().offset;
@@ -122,14 +125,13 @@ class Listing {
   }
 
   void check(std::uintptr_t offset) const {
-    if (agrees(rule_at(load_bias_ + offset), row_)) return;
-    dprintf(STDOUT_FILENO, "at %#" PRIxPTR ", readelf has cfa %s, pc %s, fp %s\n", offset,
-            row_.cfa.c_str(), row_.pc.c_str(), row_.fp.c_str());
+    Rule rule{};
+    CHECK_THAT(rule_on_demand(load_bias_ + offset, rule), ==, rule_in_tables(load_bias_ + offset));
+    if (agrees(rule, row_)) return;
+    dprintf(STDOUT_FILENO, "at %#" PRIxPTR ", readelf has cfa %s\n", offset, row_.cfa.c_str());
     fail(__FILE__, __LINE__, "the rule agrees");
   }
 
-  const std::string fp_name_ = register_name(arch::kDwarfFp);
-  const std::string sp_name_ = register_name(arch::kDwarfSp);
   std::uintptr_t load_bias_;
   Words columns_;
   std::vector<ListedRow> initial_rows_;  // Each with its CIE's offset.
@@ -157,7 +159,7 @@ void check_against_readelf(const char* library, const char* function) {
     if (module.path.find(library) == std::string::npos) continue;
     dprintf(STDOUT_FILENO, "%s: %zu rows of %zu functions agree; %zu functions unsupported\n",
             library, listing.rows, listing.functions, module.unsupported);
-    CHECK(module.functions == listing.functions && module.damaged == 0 && module.unsupported < 10);
+    CHECK(module.functions == listing.functions && module.damaged == 0 && module.unsupported == 0);
     return;
   }
   fail(__FILE__, __LINE__, "the library is in the report");

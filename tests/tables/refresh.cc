@@ -6,6 +6,8 @@
 #include <csetjmp>
 #include <memory>
 
+#include <sigwalk/sampler.h>
+
 #include "tests/support/places.h"
 #include "tests/tables/fixtures.h"
 #include "tests/tables/heap.h"
@@ -40,10 +42,10 @@ SCENARIO(only_what_changed_is_redone) {
   plugin.reset();
   const RefreshReport unloaded = refresh();
   CHECK(unloaded.added.empty() && unloaded.removed == 1);
-  CHECK(rule_at(function).kind == internal::Rule::Kind::none);
+  CHECK(rule_in_tables(function) == ShortRule::kNone);
 }
 
-SCENARIO(refresh_replaces_what_walks_had_guessed) {
+SCENARIO(refresh_replaces_what_walks_had_read) {
   refresh();
   const Plugin plugin(Plugin::kFrameless);
   plugin.symbol()([] { trace(); });
@@ -98,7 +100,7 @@ SCENARIO(failed_allocation_leaves_the_tables_as_they_were) {
     const RefreshReport report = tables.refresh();
     fail_allocation(0);
     plugin.expect_trace_through();
-    const bool has_rule = rule_at(start_of(plugin.symbol())).kind != internal::Rule::Kind::none;
+    const bool has_rule = rule_in_tables(start_of(plugin.symbol())) != ShortRule::kNone;
     if (!report.error) return CHECK(nth > 10 && report.added.size() == 1 && has_rule);
     CHECK(report.error == std::errc::not_enough_memory && report.added.empty() && !has_rule);
     CHECK_THAT(live_blocks(), ==, blocks);
@@ -178,6 +180,22 @@ SCENARIO(threads_walk_while_others_load_unload_and_refresh) {
   const auto load_first = [&] { keep_loading(paths[0]); };
   const Thread threads[] = {Thread(keep_walking), Thread(keep_walking), Thread(load_first)};
   keep_loading(paths[1]);
+}
+
+// In a child, the loader's lock may be held for good.
+SCENARIO_ONCE(child_of_a_fork_needs_no_lock_of_the_loaders) {
+  skip_if_sanitized("a sanitizer's own locks stay held in the child");
+  const Plugin plugin(Plugin::kFrameless);
+  const std::size_t modules = UnwindTables().refresh().added.size();
+  const auto in_child = [&] {
+    plugin.expect_trace_through();
+    CHECK_THAT(refresh().added.size(), ==, modules);
+    CHECK(refresh().added.empty() && rule_in_tables(start_of(plugin.symbol())) != ShortRule::kNone);
+    plugin.expect_trace_through();
+    Sampler sampler;
+    CHECK(!sampler.start({}));
+  };
+  while_loader_is_locked([&] { CHECK_THAT(status_of_child(in_child), ==, 0); });
 }
 
 SCENARIO_ONCE(child_forked_during_a_refresh_can_refresh) {

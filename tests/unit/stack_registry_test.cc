@@ -1,7 +1,5 @@
 // The registry never touches the stacks that it holds, so these are made up.
 
-#include "sigwalk/internal/memory/stack_registry.h"
-
 #include <algorithm>
 #include <atomic>
 #include <cstddef>
@@ -11,6 +9,7 @@
 
 #include <gtest/gtest.h>
 
+#include "sigwalk/internal/memory/range_registry.h"
 #include "tests/unit/support/choices.h"
 #include "tests/unit/support/process_memory.h"
 

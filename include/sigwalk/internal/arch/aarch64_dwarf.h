@@ -1,4 +1,4 @@
-// aarch64 for unwind tables. dwarf.h says what each name means.
+// aarch64 for unwind rules. dwarf.h says what each name means.
 
 #ifndef SIGWALK_INTERNAL_ARCH_AARCH64_DWARF_H_
 #define SIGWALK_INTERNAL_ARCH_AARCH64_DWARF_H_
@@ -16,7 +16,6 @@ namespace sigwalk::internal::arch {
 inline constexpr std::uint8_t kDwarfFp = 29;
 inline constexpr std::uint8_t kDwarfSp = 31;
 inline constexpr std::uint8_t kDwarfReturn = 30;
-inline constexpr std::uint8_t kDwarfSpare = 0xff;  // None is needed.
 inline constexpr std::uint8_t kDwarfRegisters = 32;
 
 inline std::size_t context_offset(unsigned number) noexcept {
@@ -46,6 +45,44 @@ inline CodeKind classify(const Code& code) noexcept {
     if (code.at<std::uint32_t>(before) == kPush) return CodeKind::stub_after_two_words;
   }
   return CodeKind::stub;
+}
+
+// A guess here takes its candidate from the link register, and needs to know only that it
+// follows a call. So no branch is followed.
+inline Branch call_before(const Code& code, Address, Range) noexcept {
+  const auto instruction = code.at<std::uint32_t>(-4);
+  const bool is_call = (instruction & 0xfc000000) == 0x94000000 ||  // bl
+                       (instruction & 0xfefff000) == 0xd63f0000;    // blr, signed or not
+  return {is_call ? Branch::Kind::computed : Branch::Kind::none};
+}
+inline Branch jump_at(const Code&, std::ptrdiff_t, Address, Range) noexcept { return {}; }
+inline std::ptrdiff_t stub_preamble(const Code&) noexcept { return 0; }
+
+// VG, the 64-bit granules in a vector, on which the size of a frame with SVE values depends.
+inline Address constant_register(Address number) noexcept {
+  constexpr Address kVectorGranules = 46;
+  constexpr Address kHardwareCapabilities = 16;
+  constexpr Address kHasSve = 1 << 22;
+  if (number != kVectorGranules || (bound_getauxval()(kHardwareCapabilities) & kHasSve) == 0)
+    return 0;
+  register Address granules asm("x0");
+  asm volatile(".inst 0x04e0e3e0" : "=r"(granules));  // cntd x0
+  return granules;
+}
+
+inline Address bound_find_object() noexcept {
+  Address address;
+  asm(".weak _dl_find_object; adrp %0, :got:_dl_find_object; ldr %0, [%0, "
+      ":got_lo12:_dl_find_object]"
+      : "=r"(address));
+  return address;
+}
+
+inline Address bound_debug_address() noexcept {
+  Address address;
+  asm(".weak _dl_debug_addr; adrp %0, :got:_dl_debug_addr; ldr %0, [%0, :got_lo12:_dl_debug_addr]"
+      : "=r"(address));
+  return address;
 }
 
 }  // namespace sigwalk::internal::arch

@@ -5,6 +5,8 @@
 
 #include <cstddef>
 
+#include "sigwalk/internal/address.h"
+
 #pragma GCC visibility push(hidden)
 namespace sigwalk::internal::arch {
 
@@ -30,6 +32,19 @@ enum class CodeKind {
   stub,                 // On the way into a function: the call is the last thing that happened.
   stub_after_one_word,  // The same, with so much pushed since.
   stub_after_two_words,
+};
+
+// A call or a jump.
+struct Branch {
+  enum class Kind {
+    none,
+    direct,    // To `address`.
+    by_slot,   // To where the word at `address` points.
+    computed,  // To somewhere that the instruction alone does not give.
+  };
+
+  Kind kind = Kind::none;
+  Address address = 0;
 };
 
 }  // namespace sigwalk::internal::arch

@@ -1,4 +1,4 @@
-// The part of a port that only unwind tables need.
+// The part of a port that only walks by unwind rules need.
 
 #ifndef SIGWALK_INTERNAL_ARCH_DWARF_H_
 #define SIGWALK_INTERNAL_ARCH_DWARF_H_
@@ -22,8 +22,6 @@ namespace sigwalk::internal::arch {
 SIGWALK_INTERNAL_PORT_CONSTANT(std::uint8_t, kDwarfSp);
 SIGWALK_INTERNAL_PORT_CONSTANT(std::uint8_t, kDwarfFp);
 SIGWALK_INTERNAL_PORT_CONSTANT(std::uint8_t, kDwarfReturn);
-// One more register that a frame may be based on across calls.
-SIGWALK_INTERNAL_PORT_CONSTANT(std::uint8_t, kDwarfSpare);
 // Lower numbers are general registers.
 SIGWALK_INTERNAL_PORT_CONSTANT(std::uint8_t, kDwarfRegisters);
 // Where the kernel's ucontext_t lies when a handler returns.
@@ -33,6 +31,17 @@ SIGWALK_INTERNAL_PORT_CONSTANT(std::size_t, kContextFromSp);
 SIGWALK_INTERNAL_PORT_FUNCTION(std::size_t, context_offset(0U));
 // What code without a rule is doing, from its instructions.
 SIGWALK_INTERNAL_PORT_FUNCTION(CodeKind, classify(Code{}));
+// The call that ends at the code's pc, which is given too; and the jump that starts so many bytes,
+// less than 8, after it. A direct branch counts only if it stays within the range.
+SIGWALK_INTERNAL_PORT_FUNCTION(Branch, call_before(Code{}, Address{}, Range{}));
+SIGWALK_INTERNAL_PORT_FUNCTION(Branch, jump_at(Code{}, 0, Address{}, Range{}));
+// How many bytes a stub has, at the code's pc, before its jump.
+SIGWALK_INTERNAL_PORT_FUNCTION(std::ptrdiff_t, stub_preamble(Code{}));
+// The value of a register that is the same in all frames; 0 for any other.
+SIGWALK_INTERNAL_PORT_FUNCTION(Address, constant_register(Address{}));
+// The addresses of _dl_find_object and _dl_debug_addr, bound at load time; 0 if libc lacks one.
+SIGWALK_INTERNAL_PORT_FUNCTION(Address, bound_find_object());
+SIGWALK_INTERNAL_PORT_FUNCTION(Address, bound_debug_address());
 
 }  // namespace sigwalk::internal::arch
 

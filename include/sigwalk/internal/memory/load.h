@@ -1,4 +1,4 @@
-// The only file that dereferences an address found on a stack. The caller has
+// The only file that dereferences an address found on a stack or in a module. The caller has
 // proved it readable; sanitizers would object to red zones and to races that do
 // no harm here, so they are kept out.
 
@@ -9,6 +9,7 @@
 
 #include "sigwalk/internal/address.h"
 #include "sigwalk/internal/config.h"
+#include "sigwalk/internal/words.h"
 
 #ifdef __clang__
 #define SIGWALK_INTERNAL_UNSANITIZED \
@@ -26,8 +27,16 @@ inline namespace SIGWALK_INTERNAL_REVISION {
 
 // Volatile, so that no load moves ahead of the check that allows it.
 SIGWALK_INTERNAL_UNSANITIZED inline Address load_word(Address address) noexcept {
-  using AnyWord [[gnu::may_alias]] = Address;
   return *static_cast<const volatile AnyWord*>(pointer_to(address));
+}
+
+// For an integer at any alignment.
+template <class Integer>
+SIGWALK_INTERNAL_UNSANITIZED inline Integer load_integer(Address address) noexcept {
+  struct [[gnu::packed, gnu::may_alias]] Unaligned {
+    Integer value;
+  };
+  return static_cast<const volatile Unaligned*>(pointer_to(address))->value;
 }
 
 // Volatile also keeps the compiler from making this a call to memcpy.

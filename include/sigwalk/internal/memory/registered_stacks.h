@@ -11,7 +11,7 @@
 #include "sigwalk/internal/address.h"
 #include "sigwalk/internal/arch/arch.h"
 #include "sigwalk/internal/config.h"
-#include "sigwalk/internal/memory/stack_registry.h"
+#include "sigwalk/internal/memory/range_registry.h"
 #include "sigwalk/internal/zero_filled.h"
 
 #pragma GCC visibility push(hidden)

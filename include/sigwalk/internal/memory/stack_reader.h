@@ -97,12 +97,6 @@ class StackReader {
 
   [[nodiscard]] bool may_probe_foreign() const noexcept { return policy_.foreign != Foreign::stop; }
 
-  // Never cached and never in place: code comes and goes. Returns the bytes copied.
-  static std::size_t copy_code(Address from, void* to, std::size_t size) noexcept {
-    const bool is_user_memory = Range{kPageSize, arch::kAddressLimit}.contains(from, size);
-    return is_user_memory ? copy_memory(from, to, size, size) : 0;
-  }
-
   void leave(Address last_sp) const noexcept {
     if (view_.is_copy() && view_.holds(last_sp - kWordSize, kWordSize))
       ChainEnds::note(view_.low(), last_sp);

@@ -7,10 +7,12 @@
 #include <cstdint>
 
 #include "sigwalk/internal/address.h"
-#include "sigwalk/internal/tables/rule.h"
+#include "sigwalk/internal/config.h"
+#include "sigwalk/internal/rules/short_rule.h"
 
 #pragma GCC visibility push(hidden)
 namespace sigwalk::internal {
+inline namespace SIGWALK_INTERNAL_REVISION {
 
 // Its rule holds from `offset`, in its page of code, up to the next row.
 struct Row {
@@ -22,11 +24,10 @@ struct RuleTable {
   Range code;                                 // It starts on a page.
   const std::uint32_t* first_rows = nullptr;  // For each page, and one past the last.
   const Row* rows = nullptr;                  // rows[0] comes before all pages.
-  const Rule* rules = nullptr;
+  const ShortRule* rules = nullptr;
 
-  // Null outside `code`.
-  [[nodiscard]] const Rule* find(Address pc) const noexcept {
-    if (!code.contains(pc)) return nullptr;
+  [[nodiscard]] ShortRule find(Address pc) const noexcept {
+    if (!code.contains(pc)) return {ShortRule::kNone};
     const std::size_t page = (pc - code.low) / kPageSize;
     std::uint32_t low = first_rows[page];
     for (std::uint32_t high = first_rows[page + 1]; low < high;) {
@@ -37,7 +38,7 @@ struct RuleTable {
         high = middle;
       }
     }
-    return &rules[rows[low - 1].rule];
+    return rules[rows[low - 1].rule];
   }
 };
 
@@ -49,6 +50,7 @@ struct ModuleTable {
   RuleTable table;
 };
 
+}  // namespace SIGWALK_INTERNAL_REVISION
 }  // namespace sigwalk::internal
 #pragma GCC visibility pop
 

@@ -41,18 +41,16 @@ constexpr std::size_t fingerprint(Numbers... numbers) noexcept {
 }
 
 inline constexpr std::size_t kTableFingerprint = fingerprint(
-    sizeof(TableSet), sizeof(Snapshot), sizeof(ModuleTable), sizeof(Row), sizeof(Rule),
+    sizeof(TableSet), sizeof(Snapshot), sizeof(ModuleTable), sizeof(Row), sizeof(ShortRule),
     sizeof(AddedModule), kPageSize, offsetof(Snapshot, modules), offsetof(Snapshot, count),
     offsetof(ModuleTable, load_bias), offsetof(ModuleTable, path), offsetof(ModuleTable, build_id),
     offsetof(RuleTable, first_rows), offsetof(RuleTable, rows), offsetof(RuleTable, rules),
-    offsetof(Row, rule), offsetof(Rule, base), offsetof(Rule, pc_where), offsetof(Rule, fp_where),
-    offsetof(Rule, offset), offsetof(Rule, pc), offsetof(Rule, fp), offsetof(Rule, extra),
-    offsetof(Rule, spare), Rule::Kind::root, Rule::Kind::signal, Rule::Kind::offset,
-    Rule::Kind::indirect, Rule::Kind::plt, Rule::Where::at_cfa, Rule::Where::at_fp);
+    offsetof(Row, rule), ShortRule::kNone, ShortRule::kRoot, ShortRule::kSignal, ShortRule::kLong,
+    ShortRule::after_call(48).bits, ShortRule::packed(true, 64, 24, 40).bits);
 using SharedLayout = TableLayout<std::error_code, kTableFingerprint>;
 
-// `on_added` runs under the loader's lock, before anything changes. If it throws std::bad_alloc,
-// the tables stay as they were.
+// `on_added` may run under the loader's lock, and runs before anything changes. If it throws
+// std::bad_alloc, the tables stay as they were.
 SIGWALK_INTERNAL_EXPORT std::error_code refresh_tables(UnwindTables& tables,
                                                        Callback<void(const AddedModule&)> on_added,
                                                        std::size_t* removed = nullptr,

@@ -12,12 +12,14 @@
 #include <cstddef>
 
 #include "sigwalk/internal/address.h"
+#include "sigwalk/internal/config.h"
+#include "sigwalk/internal/rules/rule_cache.h"
 #include "sigwalk/internal/tables/module_table.h"
-#include "sigwalk/internal/tables/rule_cache.h"
 #include "sigwalk/internal/zero_filled.h"
 
 #pragma GCC visibility push(hidden)
 namespace sigwalk::internal {
+inline namespace SIGWALK_INTERNAL_REVISION {
 
 struct Snapshot {
   // A walk adds its pin and then loads `current`; refresh() stores `current` and
@@ -34,7 +36,8 @@ struct TableSet {
   std::atomic<Snapshot*> current;  // Publishes the snapshot's modules.
 };
 
-// For an UnwindTables that has not been refreshed.
+// For walks by `exact`, and for an UnwindTables that has not been refreshed. It only ever has a
+// cache.
 inline ZeroFilled<TableSet> no_tables;
 
 // Keeps the current tables alive. Lock-free: only a refresh() can make it retry.
@@ -70,10 +73,8 @@ class Pin {
 
   // refresh() replaces the snapshot and then clears the cache. Either that clears
   // this entry, or this sees the new snapshot and takes the entry back.
-  void remember(Address key, const Rule& rule) const noexcept {
-    const auto short_rule = ShortRule::of(rule);
-    if (!short_rule) return;
-    set_.cache.insert(key, *short_rule);
+  void remember(Address key, ShortRule rule) const noexcept {
+    set_.cache.insert(key, rule.bits);
     if (set_.current.load() != snapshot_) set_.cache.erase(key);
   }
 
@@ -82,6 +83,7 @@ class Pin {
   Snapshot* snapshot_;
 };
 
+}  // namespace SIGWALK_INTERNAL_REVISION
 }  // namespace sigwalk::internal
 #pragma GCC visibility pop
 

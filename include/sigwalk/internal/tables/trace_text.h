@@ -6,12 +6,16 @@
 #include <cstddef>
 
 #include "sigwalk/internal/address.h"
+#include "sigwalk/internal/config.h"
+#include "sigwalk/internal/modules/locate.h"
+#include "sigwalk/internal/modules/module_path.h"
 #include "sigwalk/internal/os/text_writer.h"
 #include "sigwalk/internal/tables/table_set.h"
 #include "sigwalk/types.h"
 
 #pragma GCC visibility push(hidden)
 namespace sigwalk::internal {
+inline namespace SIGWALK_INTERNAL_REVISION {
 
 // A path stays one field of one line, whatever is in it.
 inline void write_path(os::TextWriter& out, const char* path) noexcept {
@@ -30,27 +34,78 @@ inline void write_path(os::TextWriter& out, const char* path) noexcept {
   if (needs_quotes) out.character('"');
 }
 
-// Not inlined: the buffer must not be on the stack while the walk takes a step.
-[[gnu::noinline]] inline bool write_frame(int descriptor, TableSet& tables, std::size_t index,
-                                          const Frame& frame) noexcept {
-  const Address pc = address_of(frame.pc);
-  const Address instruction = address_of(frame.instruction());
-  const Pin pin(tables);
-  const ModuleTable* const module = pin.module_at(instruction);
+// A build id in hexadecimal, cut at a length that no linker reaches.
+struct BuildIdText {
+  [[gnu::noinline]] explicit BuildIdText(Range id) noexcept {  // NOLINT(*.UninitializedObject)
+    SIGWALK_INTERNAL_UNFILLED unsigned char bytes[sizeof text / 2];
+    std::size_t size = lesser(id.high - id.low, sizeof bytes);
+    if (!copy_exactly(id.low, bytes, size)) size = 0;
+    for (std::size_t i = 0; i < 2 * size; ++i) {
+      text[i] = "0123456789abcdef"[i % 2 == 0 ? bytes[i / 2] >> 4 : bytes[i / 2] & 0xf];
+    }
+    text[2 * size] = '\0';
+  }
+
+  bool operator==(const char* other) const noexcept {
+    std::size_t i = 0;
+    while (text[i] != '\0' && text[i] == other[i]) ++i;
+    return text[i] == other[i];
+  }
+
+  char text[129];
+};
+
+// What a line says of a module.
+struct ModuleText {
+  const char* path = "??";
+  Address load_bias = 0;
+  const char* build_id = "";
+};
+
+[[gnu::noinline]] inline bool write_line(int descriptor, std::size_t index, const Frame& frame,
+                                         const ModuleText& module) noexcept {
   os::TextWriter out(descriptor);
-  write_path(out, module != nullptr ? module->path : "??");
+  write_path(out, module.path);
   out.text(" 0x");
-  out.number(instruction - (module != nullptr ? module->load_bias : 0), 16);
+  out.number(address_of(frame.instruction()) - module.load_bias, 16);
   out.text(" #");
   out.number(index, 10);
   out.text(" pc=0x");
-  out.number(pc, 16);
-  if (module != nullptr && *module->build_id != '\0') {
+  out.number(address_of(frame.pc), 16);
+  if (*module.build_id != '\0') {
     out.text(" build-id=");
-    out.text(module->build_id);
+    out.text(module.build_id);
   }
   out.character('\n');
   return out.flush();
+}
+
+// Tables have the path as it was resolved at their refresh, perhaps in another directory. It is
+// used if they have this very module.
+[[gnu::noinline]] inline bool write_frame_in(const Module& module, Address name, int descriptor,
+                                             TableSet& tables, std::size_t index,
+                                             const Frame& frame) noexcept {
+  const BuildIdText id(module.build_id);
+  const Pin pin(tables);
+  const ModuleTable* const listed = pin.module_at(module.code.low);
+  const bool is_listed = listed != nullptr && listed->extent.low == module.extent.low &&
+                         listed->extent.high == module.extent.high && id == listed->build_id;
+  SIGWALK_INTERNAL_UNFILLED ModulePath path;
+  return write_line(descriptor, index, frame,
+                    {is_listed ? listed->path : path.of(module, name), module.load_bias, id.text});
+}
+
+// Not inlined: its buffers must not be on the stack while the walk takes a step.
+[[gnu::noinline]] inline bool write_frame(int descriptor, TableSet& tables, std::size_t index,
+                                          const Frame& frame) noexcept {
+  const Address instruction = address_of(frame.instruction());
+  Unset<Module> module;
+  const Address entry = locate_library(instruction, module.value);
+  if ((entry != 0 && module.value.extent.contains(instruction)) ||
+      describe_unlisted(instruction, module.value)) {
+    return write_frame_in(module.value, name_in(entry), descriptor, tables, index, frame);
+  }
+  return write_line(descriptor, index, frame, {});
 }
 
 // The visitor that writes a report.
@@ -82,6 +137,7 @@ class TraceText {
   bool ok_ = true;
 };
 
+}  // namespace SIGWALK_INTERNAL_REVISION
 }  // namespace sigwalk::internal
 #pragma GCC visibility pop
 

@@ -1,18 +1,24 @@
-// Applies a Rule in full. Every load goes through the Reader: a rule says where
-// to look, and never that it is safe to.
+// Applies a rule with care. Every load goes through the Reader: a rule says where to look, and
+// never that it is safe to.
+//
+// PROGRESS: a return address that is not on the stack costs no stack, so a frame with one could
+// repeat to the end of the address space. Only an interrupted frame may have one.
 
 #ifndef SIGWALK_INTERNAL_UNWIND_APPLY_RULE_H_
 #define SIGWALK_INTERNAL_UNWIND_APPLY_RULE_H_
 
-#include <ucontext.h>
-
+#include <cstddef>
 #include <cstdint>
 #include <optional>
 
 #include "sigwalk/internal/address.h"
 #include "sigwalk/internal/arch/dwarf.h"
 #include "sigwalk/internal/config.h"
-#include "sigwalk/internal/tables/rule.h"
+#include "sigwalk/internal/modules/module_bytes.h"
+#include "sigwalk/internal/rules/expression.h"
+#include "sigwalk/internal/rules/rule.h"
+#include "sigwalk/internal/rules/short_rule.h"
+#include "sigwalk/internal/unwind/register_file.h"
 #include "sigwalk/internal/unwind/stack_switches.h"
 #include "sigwalk/types.h"
 
@@ -20,93 +26,171 @@
 namespace sigwalk::internal {
 inline namespace SIGWALK_INTERNAL_REVISION {
 
-// The registers that Registers has no room for. An interrupted frame has them all,
-// in a context; its callers have the spare one at most.
-struct OtherRegisters {
-  const ucontext_t* given_context = nullptr;  // The user's.
-  Address context_on_stack = 0;
-  Address spare_at = 0;  // 0 if it is still as in the context.
-  bool spare_is_lost = false;
-
-  template <class Reader>
-  std::optional<Stop> read(unsigned number, const Registers& frame, Reader& reader,
-                           Address& value) const noexcept {
-    const bool was_interrupted = !frame.pc_is_return_address;
-    const bool is_spare = number == arch::kDwarfSpare;
-    if (number == arch::kDwarfSp || number == arch::kDwarfFp) {
-      value = number == arch::kDwarfSp ? frame.sp : frame.fp;
-      return std::nullopt;
-    }
-    if (is_spare ? spare_is_lost : !was_interrupted) return Stop::end_of_chain;
-    if (arch::kHasLinkRegister && number == arch::kDwarfReturn) {
-      value = frame.lr;
-    } else if (is_spare && spare_at != 0) {
-      return read_word(reader, spare_at, value);
-    } else if (context_on_stack != 0) {
-      return read_word(reader, context_on_stack + arch::context_offset(number), value);
-    } else if (given_context != nullptr) {
-      const char* const bytes = reinterpret_cast<const char*>(given_context);
-      __builtin_memcpy(&value, bytes + arch::context_offset(number), sizeof value);
-    } else {
-      return Stop::end_of_chain;
-    }
-    return std::nullopt;
-  }
-};
-
+// `rule` leads to a caller. On failure, `frame` is as it was.
 template <class Reader>
-std::optional<Stop> find_cfa(const Rule& rule, const Registers& frame, const OtherRegisters& others,
-                             Reader& reader, Address& cfa) noexcept {
-  if (const auto stop = others.read(rule.base, frame, reader, cfa)) return stop;
-  cfa = plus(arch::strip_tag(cfa), rule.offset);
-  if (rule.kind == Rule::Kind::indirect) {
-    if (cfa < frame.sp) return Stop::end_of_chain;
-    if (const auto stop = read_word(reader, cfa, cfa)) return stop;
-    cfa = plus(arch::strip_tag(cfa), rule.extra);
-  } else if (rule.kind == Rule::Kind::plt && plus(frame.pc % 16, -rule.extra) < 16) {
-    cfa += kWordSize;
-  }
-  // PROGRESS: a return address in a register needs no stack, so only an interrupted
-  // frame may have one. Any other could repeat to the end of the address space.
-  const bool may_stay = rule.pc_where == Rule::Where::in_register;
-  if (may_stay && frame.pc_is_return_address) return Stop::end_of_chain;
-  const bool leads_up = cfa > frame.sp || (cfa == frame.sp && may_stay);
-  if (!leads_up || cfa >= arch::kAddressLimit) return Stop::end_of_chain;
-  return std::nullopt;
-}
-
-// `rule` has a CFA. On failure, `frame` is as it was.
-template <class Reader>
-[[gnu::noinline]] std::optional<Stop> apply_rule(const Rule& rule, Registers& frame,
-                                                 const OtherRegisters& others,
-                                                 Reader& reader) noexcept {
-  Address cfa = 0;
-  if (const auto stop = find_cfa(rule, frame, others, reader, cfa)) return stop;
-
-  Address fp = frame.fp;
-  if (rule.fp_where == Rule::Where::in_register) {
-    if (others.read(static_cast<unsigned>(rule.fp), frame, reader, fp)) fp = 0;
+[[gnu::noinline]] std::optional<Stop> apply_short_rule(ShortRule rule, Registers& frame,
+                                                       Reader& reader) noexcept {
+  if (rule.bits == ShortRule::kFrameRecord)
+    rule = ShortRule::packed(true, 2 * kWordSize, kWordSize, kWordSize);
+  Registers caller{frame.lr, frame.sp + rule.pushed(), frame.fp, 0, true};
+  if (rule.is_in_link_register()) {
+    if (frame.pc_is_return_address) return Stop::end_of_chain;
   } else {
-    const Address slot = plus(rule.fp_where == Rule::Where::at_cfa ? cfa : frame.fp, rule.fp);
-    // Compilers do not record that an epilogue has popped the register. Then the
-    // slot is in the red zone, or if it is found through fp, outside the frame.
-    const bool is_in_frame = Range{frame.sp, cfa}.contains(slot);
-    if (is_in_frame || rule.fp_where == Rule::Where::at_cfa) {
-      const auto stop = read_word(reader, slot, fp);
-      if (stop && is_in_frame) return stop;
+    caller.sp = (rule.from_fp() ? arch::strip_tag(frame.fp) : frame.sp) + rule.size();
+    const Address pc_slot = caller.sp - rule.pc_depth();
+    const Address fp_slot = pc_slot - rule.fp_gap();
+    if (caller.sp <= frame.sp || caller.sp >= arch::kAddressLimit) return Stop::end_of_chain;
+    // Compilers do not record that an epilogue has popped the register. Its slot is in the red
+    // zone then, and if that cannot be read, the register will do.
+    const auto stop = fp_slot != pc_slot ? read_word(reader, fp_slot, caller.fp) : std::nullopt;
+    if (stop && fp_slot >= frame.sp) return stop;
+    if (const auto pc_stop = read_word(reader, pc_slot, caller.pc)) return pc_stop;
+  }
+  caller.pc = arch::strip_signature(caller.pc);
+  if (caller.pc == 0 || caller.sp >= arch::kAddressLimit) return Stop::end_of_chain;
+  frame = caller;
+  return std::nullopt;
+}
+
+// One application of a whole Rule.
+template <class Reader>
+class LongStep {
+ public:
+  // `others` is of this frame, or null.
+  LongStep(const Rule& rule, ModuleBytes& bytes, const Registers& frame, RegisterFile* others,
+           Reader& reader) noexcept
+      : rule_(rule), bytes_(bytes), frame_(frame), others_(others), reader_(reader) {}
+
+  // On success `others` is of the caller. After a failure, stop() is what memory has made the
+  // walk end; if there is none, the rule could not be followed.
+  [[gnu::always_inline]] bool find_caller(Registers& caller) noexcept {
+    if (rule_.cfa == Rule::Cfa::expression) {
+      if (!evaluate(rule_.expression, false, cfa_)) return false;
+    } else {
+      if (rule_.cfa == Rule::Cfa::unknown || !register_value(rule_.base, cfa_)) return false;
+      cfa_ += rule_.offset;
+    }
+    cfa_ = arch::strip_tag(cfa_);
+
+    caller = {0, cfa_, 0, 0, !rule_.is_signal_frame};
+    if (rule_.columns[arch::kDwarfSp].kind() != Kind::same &&
+        !callers_value(arch::kDwarfSp, caller.sp)) {
+      return false;
+    }
+    caller.sp = arch::strip_tag(caller.sp);
+    if (caller.sp < frame_.sp || caller.sp >= arch::kAddressLimit) return end(Stop::end_of_chain);
+    own_part_ = {frame_.sp, caller.sp};
+    if (!callers_value(rule_.return_column, caller.pc)) return false;
+    const bool may_stay = !frame_.pc_is_return_address && caller.pc_is_return_address;
+    caller.pc = arch::strip_signature(caller.pc);
+    if (caller.pc == 0 || !(may_stay || own_part_.contains(last_slot_)))
+      return end(Stop::end_of_chain);
+    if (rule_.columns[arch::kDwarfFp].kind() == Kind::undefined) {
+      caller.fp = frame_.fp;
+    } else if (!callers_value(arch::kDwarfFp, caller.fp)) {
+      return false;
+    }
+    if (others_ != nullptr) follow_others();
+    return true;
+  }
+
+  [[nodiscard]] std::optional<Stop> stop() const noexcept { return stop_; }
+
+  // These two are for expressions.
+
+  [[gnu::noinline]] bool register_value(Address number, Address& value) noexcept {
+    if (number == arch::kDwarfSp || number == arch::kDwarfFp) {
+      value = number == arch::kDwarfSp ? frame_.sp : frame_.fp;
+    } else if (number == arch::kDwarfReturn) {
+      value = arch::kHasLinkRegister ? frame_.lr : frame_.pc;
+      return !arch::kHasLinkRegister || !frame_.pc_is_return_address;
+    } else if (number >= arch::kDwarfRegisters) {
+      value = arch::constant_register(number);
+      return value != 0;
+    } else {
+      return others_ != nullptr && others_->get(number, reader_, value);
+    }
+    return true;
+  }
+
+  [[gnu::noinline]] bool load(Address address, Address& value) noexcept {
+    stop_ = read_word(reader_, arch::strip_tag(address), value);
+    return !stop_;
+  }
+
+ private:
+  using Kind = Location::Kind;
+
+  bool end(Stop stop) noexcept {
+    stop_ = stop;
+    return false;
+  }
+
+  [[gnu::noinline]] bool evaluate(Address address, bool starts_with_cfa, Address& value) noexcept {
+    SIGWALK_INTERNAL_UNFILLED Expression expression(bytes_, address);
+    if (starts_with_cfa) expression.push(cfa_);
+    return expression.evaluate(*this, value);
+  }
+
+  [[gnu::noinline]] bool callers_value(std::size_t column, Address& value) noexcept {
+    const Location location = rule_.columns[column];
+    Address slot = cfa_ + location.n();
+    last_slot_ = 0;
+    switch (location.kind()) {
+      case Kind::same:
+      case Kind::in_register:
+        return register_value(location.kind() == Kind::same ? column : location.n(), value);
+      case Kind::from_cfa:
+        value = slot;
+        return true;
+      case Kind::expression:
+        return evaluate(rule_.origin + location.n(), true, value);
+      case Kind::at_expression:
+        if (!evaluate(rule_.origin + location.n(), true, slot)) return false;
+        // Compilers do not record that an epilogue has popped a register. If its slot is found
+        // through the frame pointer, which is the caller's by then, it lies outside the frame.
+        if (is_saved_by_callee(column) && !own_part_.contains(arch::strip_tag(slot))) {
+          return register_value(column, value);
+        }
+        [[fallthrough]];
+      case Kind::at_cfa:
+        last_slot_ = arch::strip_tag(slot);
+        return load(slot, value);
+      default:
+        return false;
     }
   }
 
-  Address pc = 0;
-  const auto stop = rule.pc_where == Rule::Where::in_register
-                        ? others.read(static_cast<unsigned>(rule.pc), frame, reader, pc)
-                        : read_word(reader, plus(cfa, rule.pc), pc);
-  if (stop) return stop;
-  pc = arch::strip_signature(pc);
-  if (pc == 0) return Stop::end_of_chain;
-  frame = {pc, cfa, fp, 0, true};
-  return std::nullopt;
-}
+  [[nodiscard]] bool is_saved_by_callee(std::size_t column) const noexcept {
+    return column != rule_.return_column && column != arch::kDwarfSp;
+  }
+
+  // One register may be found through another, so none changes until all have been found.
+  [[gnu::noinline]] void follow_others() noexcept {
+    SIGWALK_INTERNAL_UNFILLED Address values[arch::kDwarfRegisters];
+    std::uint32_t found = 0;
+    const auto changes = [&](std::size_t i) noexcept {
+      return rule_.columns[i].kind() != Kind::same;
+    };
+    for (std::size_t i = 0; i < arch::kDwarfRegisters; ++i) {
+      if (changes(i) && callers_value(i, values[i])) found |= std::uint32_t{1} << i;
+    }
+    for (std::size_t i = 0; i < arch::kDwarfRegisters; ++i) {
+      if (changes(i)) others_->lose(i);
+      if ((found >> i & 1) != 0) others_->set(i, values[i]);
+    }
+  }
+
+  const Rule& rule_;
+  ModuleBytes& bytes_;
+  const Registers& frame_;
+  RegisterFile* others_;
+  Reader& reader_;
+  Address cfa_ = 0;
+  Range own_part_;         // Of the stack: from this frame's stack pointer to its caller's.
+  Address last_slot_ = 0;  // Where callers_value() last loaded from; 0 if it did not.
+  std::optional<Stop> stop_;
+};
 
 }  // namespace SIGWALK_INTERNAL_REVISION
 }  // namespace sigwalk::internal

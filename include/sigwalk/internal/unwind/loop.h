@@ -1,4 +1,4 @@
-// The one loop. It is pure: all memory comes through a Reader, so tests and
+// The one loop. It is pure: all of the stack comes through a Reader, so tests and
 // fuzzers can put an array in place of the stack.
 //
 // A Reader has
@@ -6,6 +6,7 @@
 //   reach(address, size)    moves the view there, or returns the Stop that prevents it
 //   stack_at(address)       the extent of the known stack there, if any
 //   is_registered(address)  whether a user has said where the stack there ends
+//   may_probe_foreign()     whether memory outside all known stacks and modules may be read
 //   enter(sp)               says that the walk goes on from an interrupted sp
 //   leave(sp)               says that the chain ends at the frame with this sp
 //
@@ -15,6 +16,9 @@
 //   careful(frame, reader, switches)  always decides; returns a Stop if there is no caller
 // It also has
 //   begin(frame)                      takes note of a walk's first frame
+//   prepare(frame)                    after quick() has failed, does what may let it go on, short
+//   of
+//                                     reading the stack; false if there is nothing to do
 //   ends_plainly(frame)               the Stop that careful() would give without reading
 //   run(frame, stretch, sink)         run_quickly() and then ends_plainly(), in the fastest
 //                                     way that it knows; kUnfinished if neither ends the walk
@@ -77,9 +81,11 @@ template <class Stretch, class Step, class Sink>
 [[gnu::always_inline]] inline Trace take_remaining_quick_steps(Registers& frame, Stretch stretch,
                                                                const Step& step, Sink& sink,
                                                                std::size_t depth) noexcept {
-  while (step.quick(frame, stretch)) {
-    if (!sink.accept(frame, depth)) return {depth, Sink::kRefusal};
-  }
+  do {
+    while (step.quick(frame, stretch)) {
+      if (!sink.accept(frame, depth)) return {depth, Sink::kRefusal};
+    }
+  } while (step.prepare(frame));
   return {depth, step.ends_plainly(frame).value_or(kUnfinished)};
 }
 

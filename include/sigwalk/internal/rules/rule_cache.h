@@ -1,8 +1,8 @@
-// The rules of recent pcs, a word each, so that the hot loop neither searches a
-// table nor has to keep one from being freed.
+// The rules of recent pcs, a word each, so that the hot loop neither reads a module nor searches
+// a table.
 
-#ifndef SIGWALK_INTERNAL_TABLES_RULE_CACHE_H_
-#define SIGWALK_INTERNAL_TABLES_RULE_CACHE_H_
+#ifndef SIGWALK_INTERNAL_RULES_RULE_CACHE_H_
+#define SIGWALK_INTERNAL_RULES_RULE_CACHE_H_
 
 #include <atomic>
 #include <cstddef>
@@ -10,68 +10,15 @@
 #include <optional>
 
 #include "sigwalk/internal/address.h"
-#include "sigwalk/internal/arch/dwarf.h"
 #include "sigwalk/internal/config.h"
-#include "sigwalk/internal/tables/rule.h"
+#include "sigwalk/internal/rules/short_rule.h"
 
 #pragma GCC visibility push(hidden)
 namespace sigwalk::internal {
-
-// The common rules, in 29 bits:
-//   cfa = (from_fp ? fp : sp) + size,  pc' = [cfa - pc_depth],  fp' = [cfa - pc_depth - fp_gap]
-// where an fp_gap of 0 leaves fp as it is.
-struct ShortRule {
-  static constexpr int kBits = 29;
-
-  // The frame record's rule is 0, which makes it the cheapest to test for. The
-  // others have size 0, and so lead to no caller if they are applied.
-  static constexpr std::uint64_t kFrameRecord = 0;
-  static constexpr std::uint64_t kNone = 1 << 16;
-  static constexpr std::uint64_t kRoot = 2 << 16;
-  static constexpr std::uint64_t kSignal = 3 << 16;
-
-  // Higher bits are ignored.
-  std::uint64_t bits;
-
-  [[nodiscard]] constexpr bool from_fp() const noexcept { return (bits & 1) != 0; }
-  [[nodiscard]] constexpr Address size() const noexcept { return bits & 0xfff8; }
-  [[nodiscard]] constexpr Address pc_depth() const noexcept {
-    return arch::kHasLinkRegister ? (bits >> 16 & 0xff) * kWordSize + kWordSize : kWordSize;
-  }
-  [[nodiscard]] constexpr Address fp_gap() const noexcept {
-    return (bits >> 24 & 0x1f) * kWordSize;
-  }
-
-  static constexpr std::optional<std::uint64_t> of(const Rule& rule) noexcept {
-    // Without a link register, the frame record gives all that a rule would.
-    if (rule.kind == Rule::Kind::none) return arch::kHasLinkRegister ? kNone : kFrameRecord;
-    if (rule.kind == Rule::Kind::root) return kRoot;
-    if (rule.kind == Rule::Kind::signal) return kSignal;
-    const bool from_fp = rule.base == arch::kDwarfFp;
-    const bool saves_fp = rule.fp_where == Rule::Where::at_cfa;
-    const bool keeps_fp = rule.fp_where == Rule::Where::in_register && rule.fp == arch::kDwarfFp;
-    if (rule.kind != Rule::Kind::offset || rule.pc_where != Rule::Where::at_cfa ||
-        !(from_fp || rule.base == arch::kDwarfSp) || !(saves_fp || keeps_fp)) {
-      return std::nullopt;
-    }
-    const Address size = plus(0, rule.offset);
-    const Address pc_depth = 0 - plus(0, rule.pc);
-    const Address fp_gap = saves_fp ? plus(0, rule.pc) - plus(0, rule.fp) : 0;
-    if (from_fp && size == 2 * kWordSize && pc_depth == kWordSize && fp_gap == kWordSize) {
-      return kFrameRecord;
-    }
-    const ShortRule packed{(from_fp ? 1U : 0U) | (size & 0xfff8) |
-                           ((pc_depth / kWordSize - 1) & 0xff) << 16 |
-                           (fp_gap / kWordSize & 0x1f) << 24};
-    const bool fits =
-        packed.size() == size && packed.pc_depth() == pc_depth && packed.fp_gap() == fp_gap;
-    if (!fits || size == 0 || saves_fp != (fp_gap != 0)) return std::nullopt;
-    return packed.bits;
-  }
-};
+inline namespace SIGWALK_INTERNAL_REVISION {
 
 // Two-way associative. A key is one more than the address of the instruction,
-// as a return address is. Its set and its tag together determine it.
+// as a return address is, or an alias of that. Its set and its tag together determine it.
 class RuleCache {
  public:
   // An empty word would say kFrameRecord of some lower keys, so none of them is cached.
@@ -148,7 +95,8 @@ class RuleCache {
   std::atomic<std::size_t> evictions_;
 };
 
+}  // namespace SIGWALK_INTERNAL_REVISION
 }  // namespace sigwalk::internal
 #pragma GCC visibility pop
 
-#endif  // SIGWALK_INTERNAL_TABLES_RULE_CACHE_H_
+#endif  // SIGWALK_INTERNAL_RULES_RULE_CACHE_H_

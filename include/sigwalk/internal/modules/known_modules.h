@@ -1,0 +1,76 @@
+// The modules that walks have met, so that each one's headers are read once.
+
+#ifndef SIGWALK_INTERNAL_MODULES_KNOWN_MODULES_H_
+#define SIGWALK_INTERNAL_MODULES_KNOWN_MODULES_H_
+
+#include <atomic>
+#include <cstddef>
+
+#include "sigwalk/internal/address.h"
+#include "sigwalk/internal/checked_slot.h"
+#include "sigwalk/internal/config.h"
+#include "sigwalk/internal/modules/module.h"
+#include "sigwalk/internal/zero_filled.h"
+
+#pragma GCC visibility push(hidden)
+namespace sigwalk::internal {
+inline namespace SIGWALK_INTERNAL_REVISION {
+
+// All zeros is empty. Any entry may be lost at any time, and is then found again.
+class KnownModules {
+ public:
+  static constexpr std::size_t kNotFound = ~std::size_t{0};
+
+  // Returns the index of the one that has code at `pc`, or failing that data. It may have gone.
+  std::size_t find(Address pc, Module& module) const noexcept {
+    std::size_t with_data = kNotFound;
+    for (std::size_t i = 0, end = used(); i < end; ++i) {
+      if (!extent_at(i).contains(pc) || !slots_[i].load(0, module)) continue;
+      if (module.code.contains(pc)) return i;
+      with_data = i;  // Or a gap between its segments, where another module may lie.
+    }
+    return with_data != kNotFound && slots_[with_data].load(0, module) ? with_data : kNotFound;
+  }
+
+  [[gnu::noinline]] void add(const Module& module) noexcept {
+    const std::size_t end = used();
+    std::size_t index = end;
+    for (std::size_t i = 0; i < end; ++i) {
+      const Range extent = extent_at(i);
+      if (extent.low == module.extent.low || (extent.empty() && index == end)) index = i;
+    }
+    if (index == end) index = added_.fetch_add(1, kRelaxed) % kCapacity;
+    slots_[index].store(0, module);
+    extents_[index].low.store(module.extent.low, kRelaxed);
+    extents_[index].high.store(module.extent.high, kRelaxed);
+  }
+
+  void remove(std::size_t index) noexcept { extents_[index].high.store(0, kRelaxed); }
+
+ private:
+  static constexpr std::size_t kCapacity = 512;
+  static constexpr auto kRelaxed = std::memory_order_relaxed;
+
+  [[nodiscard]] std::size_t used() const noexcept {
+    return lesser(added_.load(kRelaxed), kCapacity);
+  }
+  [[nodiscard]] Range extent_at(std::size_t index) const noexcept {
+    return {extents_[index].low.load(kRelaxed), extents_[index].high.load(kRelaxed)};
+  }
+
+  // These only say which slot to try, so they order nothing, for threads or for handlers.
+  std::atomic<std::size_t> added_;
+  struct {
+    std::atomic<Address> low;
+    std::atomic<Address> high;
+  } extents_[kCapacity];
+  CheckedSlot<Module> slots_[kCapacity];
+};
+
+inline ZeroFilled<KnownModules> known_modules;
+
+}  // namespace SIGWALK_INTERNAL_REVISION
+}  // namespace sigwalk::internal
+#pragma GCC visibility pop
+
+#endif  // SIGWALK_INTERNAL_MODULES_KNOWN_MODULES_H_

@@ -1,0 +1,61 @@
+// What a walk needs to know of a module, or of a function that a JIT has registered.
+//
+// Invariant FRESH: what was learned of a module is used only while that module is there. The loader
+// may put one library exactly where another was, and say the same of both, so only their contents
+// tell them apart. What is learned of a module that can go away is therefore filed under an alias
+// of its addresses, which comes from its build id, and a walk checks the build id before it uses
+// the alias. Nothing has to be forgotten when a library is unloaded.
+
+#ifndef SIGWALK_INTERNAL_MODULES_MODULE_H_
+#define SIGWALK_INTERNAL_MODULES_MODULE_H_
+
+#include <cstdint>
+
+#include "sigwalk/internal/address.h"
+#include "sigwalk/internal/config.h"
+#include "sigwalk/internal/memory/probe.h"
+#include "sigwalk/internal/words.h"
+
+#pragma GCC visibility push(hidden)
+namespace sigwalk::internal {
+inline namespace SIGWALK_INTERNAL_REVISION {
+
+// It has no padding, and all zeros is a blank one.
+struct Module {
+  enum class Life : std::uint16_t {
+    permanent,   // It cannot go away before this code does.
+    identified,  // It can, and then its witness changes.
+    anonymous,   // It can, and has no build id, so another may come in its place unnoticed.
+  };
+
+  Range code;      // From the first executable byte to the last.
+  Range extent;    // Where its unwind information may be.
+  Range segment;   // The readable segment that has most of that, as a rule all.
+  Range build_id;  // The bytes; may be empty.
+  Address load_bias;
+  Address header;   // Its .eh_frame_hdr, if it has one.
+  Address record;   // The FDE of a registered function.
+  Address alias;    // What to add to an address. It is 0 for a permanent module.
+  Address witness;  // Where `witness_value` is, for as long as the module is.
+  std::uint32_t witness_value;
+  Life life;
+  std::uint16_t is_program;
+};
+
+// Aliases lie above all real addresses, and low enough for the rule cache. With a full cache,
+// one lookup in 2^32 meets an entry of another module.
+constexpr Address alias_for(std::uint64_t identity) noexcept {
+  constexpr Address kSpan = Address{1} << 48;
+  return 2 * kSpan + scramble(identity) % kSpan;
+}
+
+inline bool is_still_there(const Module& module) noexcept {
+  return module.life == Module::Life::permanent ||
+         word_equals(module.witness, module.witness_value);
+}
+
+}  // namespace SIGWALK_INTERNAL_REVISION
+}  // namespace sigwalk::internal
+#pragma GCC visibility pop
+
+#endif  // SIGWALK_INTERNAL_MODULES_MODULE_H_

@@ -1,0 +1,39 @@
+// Gives a RuleStep its state for the length of a walk.
+
+#ifndef SIGWALK_INTERNAL_WALK_BY_RULES_H_
+#define SIGWALK_INTERNAL_WALK_BY_RULES_H_
+
+#include <ucontext.h>
+
+#include "sigwalk/internal/arch/arch.h"
+#include "sigwalk/internal/config.h"
+#include "sigwalk/internal/tables/table_set.h"
+#include "sigwalk/internal/unwind/rule_step.h"
+#include "sigwalk/internal/walk/walker.h"
+#include "sigwalk/types.h"
+
+#pragma GCC visibility push(hidden)
+namespace sigwalk::internal {
+inline namespace SIGWALK_INTERNAL_TLS_KIND {
+
+// `start` is as for walk_by().
+template <class Sink, class... Start>
+[[gnu::always_inline]] inline Trace walk_by_rules(TableSet& tables, Options options, Sink sink,
+                                                  const Start&... start) noexcept {
+  SIGWALK_INTERNAL_UNFILLED RuleStep::State state(tables, nullptr);
+  return walk_by(RuleStep(tables, state), sink, options, start...);
+}
+
+template <class Sink>
+[[gnu::always_inline]] inline Trace walk_by_rules(TableSet& tables, Options options, Sink sink,
+                                                  const ucontext_t& context) noexcept {
+  SIGWALK_INTERNAL_UNFILLED RuleStep::State state(tables, &context);
+  state.others.frame = arch::registers_of(context);
+  return walk_by(RuleStep(tables, state), sink, options, state.others.frame);
+}
+
+}  // namespace SIGWALK_INTERNAL_TLS_KIND
+}  // namespace sigwalk::internal
+#pragma GCC visibility pop
+
+#endif  // SIGWALK_INTERNAL_WALK_BY_RULES_H_

@@ -1,0 +1,164 @@
+// Libraries that come and go, with no word to sigwalk.
+
+#include <dlfcn.h>
+#include <link.h>
+#include <sys/mman.h>
+
+#include <atomic>
+
+#include "tests/exact/fixtures.h"
+#include "tests/support/places.h"
+#include "tests/support/seccomp.h"
+
+namespace sigwalk::test {
+namespace {
+
+using internal::Module;
+
+class Library {
+ public:
+  explicit Library(const char* name)
+      : Library(is_static() ? nullptr : dlopen(beside_program(name), RTLD_NOW)) {}
+  explicit Library(void* handle) : handle_(handle) {
+    if (is_static()) skip("a static program loads no modules");
+    CHECK(handle_ != nullptr);
+  }
+  Library(const Library&) = delete;
+  Library& operator=(const Library&) = delete;
+  ~Library() { dlclose(handle_); }
+
+  [[nodiscard]] CallBack* function() const {
+    return reinterpret_cast<CallBack*>(dlsym(handle_, "call_back"));
+  }
+
+ private:
+  void* handle_;
+};
+
+template <class Function>
+Module::Life life_of(Function* function) {
+  Module module{};
+  CHECK(internal::ModuleFinder().find(reinterpret_cast<std::uintptr_t>(function),
+                                      internal::ModuleFinder::Effort::all, module));
+  return module.life;
+}
+
+SCENARIO(library_is_followed_as_soon_as_it_is_loaded) {
+  trace();
+  const Library identified("libframe_256_sha1.so");
+  const Library anonymous("libframe_256_none.so");
+  for (const Library* library : {&identified, &anonymous}) {
+    expect_trace_through(library->function(), healthy_stop());
+  }
+  CHECK(life_of(identified.function()) == Module::Life::identified);
+  CHECK(life_of(anonymous.function()) == Module::Life::anonymous);
+}
+
+// LIVE: only these are loaded from in place.
+SCENARIO(just_the_modules_from_the_start_are_permanent) {
+  if (is_static()) skip("a static program loads no modules");
+  struct Codes {
+    void (*in_module[64])();
+    std::size_t count;
+  } first{};
+  const auto add = [](dl_phdr_info* info, std::size_t, void* data) {
+    auto& codes = *static_cast<Codes*>(data);
+    Module module{};
+    CHECK(read_layout({address(info->dlpi_phdr), info->dlpi_phnum, info->dlpi_addr}, module));
+    codes.in_module[codes.count++] = reinterpret_cast<void (*)()>(module.code.low);
+    return 0;
+  };
+  dl_iterate_phdr(add, &first);
+  const Library library("libframe_256_sha1.so");
+  CHECK(life_of(library.function()) != Module::Life::permanent);
+  CHECK_THAT(first.count, >=, 2);
+  for (std::size_t i = 0; i < first.count; ++i)
+    CHECK(life_of(first.in_module[i]) == Module::Life::permanent);
+}
+
+// FRESH.
+void check_swaps(const char* first, const char* second) {
+  if (!is_glibc()) skip("musl unloads nothing");
+  CallBack* last = nullptr;
+  int in_the_same_place = 0;
+  for (int round = 0; round < 6; ++round) {
+    const Library library(round % 2 == 0 ? first : second);
+    in_the_same_place += library.function() == last;
+    last = library.function();
+    expect_trace_through(last, Stop::root);
+  }
+  if (in_the_same_place == 0) skip("no library took another's address");
+}
+
+SCENARIO(library_takes_anothers_place) {
+  check_swaps("libframe_256_sha1.so", "libframe_288_sha1.so");
+}
+
+SCENARIO(library_without_a_build_id_takes_anothers_place) {
+  check_swaps("libframe_256_none.so", "libframe_288_none.so");
+}
+
+SCENARIO(library_is_checked_by_copy_if_futex_is_refused) {
+  skip_if_sanitized("sanitizers need futex");
+  refuse_system_call(SYS_futex, EPERM);
+  check_swaps("libframe_256_sha1.so", "libframe_288_sha1.so");
+}
+
+SCENARIO(pc_in_an_unloaded_library_has_no_rule) {
+  if (!is_glibc()) skip("musl unloads nothing");
+  if (internal::arch::running_on_valgrind()) skip("Memcheck reports the probes of junk");
+  for (const char* name : {"libframe_256_sha1.so", "libframe_256_none.so"}) {
+    // With the library's rule, these would be a whole stack.
+    static std::uintptr_t words[64];
+    static Observed seen;
+    {
+      const Library library(name);
+      library.function()(
+          [](void*) {
+            seen = trace();
+            no_tail_call();
+          },
+          nullptr);
+      for (std::uintptr_t& word : words) word = address(seen.pcs[seen.trace.depth - 1]);
+      CHECK_THAT(trace(Registers{address(seen.pcs[2]), address(words), address(words), 0, true})
+                     .trace.stop,
+                 ==, Stop::root);
+    }
+    CHECK_THAT(
+        trace(Registers{address(seen.pcs[2]), address(words), address(words), 0, true}).trace.stop,
+        !=, Stop::root);
+  }
+}
+
+SCENARIO_ONCE(warm_walk_through_a_library_makes_one_call) {
+  skip_if_sanitized("sanitizers make calls of their own");
+  static CallBack* function;
+  const Library library("libframe_256_sha1.so");
+  function = library.function();
+  SystemCallCounter counter;
+  const auto in_library_twice = [](void* data) {
+    const auto count = [](void* same) {
+      int calls = 0;
+      for (int round = 0; round < 2; ++round)
+        calls = static_cast<SystemCallCounter*>(same)->count([] { trace(); });
+      CHECK_THAT(calls, ==, 1);
+    };
+    function(count, data);
+    no_tail_call();
+  };
+  function(in_library_twice, &counter);
+}
+
+#ifdef LM_ID_NEWLM
+SCENARIO(library_in_another_namespace_is_followed) {
+  skip_if_sanitized("sanitizers do not follow dlmopen");
+  if (is_static()) skip("a static program loads no modules");
+  for (const char* name : {"libframe_256_sha1.so", "libframe_288_sha1.so"}) {
+    const Library library(dlmopen(LM_ID_NEWLM, beside_program(name), RTLD_NOW));
+    expect_trace_through(library.function(), Stop::root);
+  }
+}
+#endif
+
+}  // namespace
+}  // namespace sigwalk::test
