@@ -9,6 +9,6 @@ foreach(source IN LISTS sources)
 endforeach()
 
 # The library is built without coverage and sanitizers, so the parser is compiled again.
-set(parser cfi_program.cc eh_frame.cc frame_state.cc table_builder.cc)
+set(parser eh_frame.cc table_builder.cc)
 list(TRANSFORM parser PREPEND ${PROJECT_SOURCE_DIR}/lib/unwind_tables/)
 target_sources(eh_frame_fuzzer PRIVATE ${parser})

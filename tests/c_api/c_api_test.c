@@ -140,6 +140,30 @@ __attribute__((noinline)) static uintptr_t paint_stack(void) {
   return low; /* NOLINT(clang-analyzer-core.StackAddressEscape) */
 }
 
+static void test_exact(void) {
+  const sigwalk_options options = {.size = sizeof options, .exact = 1};
+  CHECK(unwind_as_tail_call(&options).stop == SIGWALK_STOP_ROOT && pcs[1] == callers_pc);
+
+  /* An .eh_frame by which some made-up code has no caller. */
+  static char code[16];
+  struct {
+    unsigned char common[16];
+    uint32_t size, link;
+    uintptr_t start, length;
+  } section = {
+      {12, 0, 0, 0, 0, 0, 0, 0, 1, 0, 1, 0x78, 5, 7, 5}, 20, 20, (uintptr_t)code, sizeof code};
+  const sigwalk_registers start = {.pc = (uintptr_t)code};
+  sigwalk_code_registration* registration = NULL;
+  CHECK(sigwalk_register_code(&section, sizeof section - 1, &registration) == EINVAL &&
+        !registration);
+  CHECK(sigwalk_register_code(&section, sizeof section, NULL) == EINVAL);
+  CHECK(sigwalk_register_code(&section, sizeof section, &registration) == 0);
+  CHECK(sigwalk_unwind_registers(&start, pcs, 64, &options).stop == SIGWALK_STOP_ROOT);
+  sigwalk_unregister_code(registration);
+  CHECK(sigwalk_unwind_registers(&start, pcs, 64, &options).stop != SIGWALK_STOP_ROOT);
+  sigwalk_unregister_code(NULL);
+}
+
 static void test_first_walk_is_small(void) {
   load_tables();
   const sigwalk_options options = {.size = sizeof options, .tables = tables};
@@ -347,8 +371,8 @@ static void test_recipes(void) {
 
 int main(void) {
   void (*const tests[])(void) = {
-      test_unwinding,    test_memory,  test_first_walk_is_small,    test_bad_input, test_sampler,
-      test_late_watcher, test_recipes, test_sampler_beside_its_host};
+      test_unwinding, test_exact,        test_memory,  test_first_walk_is_small,    test_bad_input,
+      test_sampler,   test_late_watcher, test_recipes, test_sampler_beside_its_host};
   const int count = sizeof tests / sizeof tests[0];
   int failed = 0;
   for (int i = 0; i < count; ++i) {

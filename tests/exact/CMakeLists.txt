@@ -1,15 +1,6 @@
 # Walks by `exact`, from the header alone, so that they run on musl and under Valgrind too.
 
-# Two libraries that differ only in a frame's size, with build ids and without.
-foreach(id IN ITEMS sha1 none)
-  foreach(size IN ITEMS 256 288)
-    add_library(frame_${size}_${id} MODULE plugin.cc)
-    target_compile_definitions(frame_${size}_${id} PRIVATE SIGWALK_TEST_FRAME=${size})
-    target_compile_options(frame_${size}_${id} PRIVATE -fomit-frame-pointer -fno-sanitize=all)
-    target_link_options(frame_${size}_${id} PRIVATE -nostdlib LINKER:--build-id=${id})
-    list(APPEND plugins frame_${size}_${id})
-  endforeach()
-endforeach()
+frame_libraries(exact)
 
 add_library(exact_objects OBJECT generated_code.cc libraries.cc odd_rules.cc walks.cc)
 compile_as_one_unit(exact_objects)
@@ -21,7 +12,7 @@ endif()
 function(exact_program name)
   add_executable(${name} $<TARGET_OBJECTS:exact_objects>)
   target_link_libraries(${name} test_support ${ARGN})
-  add_dependencies(${name} ${plugins})
+  add_dependencies(${name} exact_frame_libraries)
   add_test(NAME ${name}
     COMMAND ${CMAKE_CROSSCOMPILING_EMULATOR} ${SIGWALK_TEST_RUNNER} $<TARGET_FILE:${name}>)
 endfunction()

@@ -157,13 +157,14 @@ SCENARIO(hand_written_rules_hold_at_each_instruction) {
   no_tail_call();
 }
 
+[[gnu::noinline]] void after_littering(void (*function)(void*), void* argument) {
+  litter_the_stack(200);
+  has_no_rules(function, argument);
+  asm volatile("" : : "r"(__builtin_frame_address(0)) : "memory");
+}
+
 SCENARIO(caller_of_code_without_rules_is_guessed_and_marked_so) {
   skip_if_sanitized("a sanitizer's calls leave return addresses that could be live");
-  const auto after_littering = [](void (*function)(void*), void* argument) {
-    litter_the_stack(200);
-    has_no_rules(function, argument);
-    asm volatile("" : : "r"(__builtin_frame_address(0)) : "memory");
-  };
   static Observed inner;
   const Observed outer = trace();
   after_littering(

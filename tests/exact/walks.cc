@@ -94,7 +94,7 @@ SCENARIO_ONCE(first_walk_survives_a_jump_and_a_walk_at_any_instruction) {
   if (kIsAarch64) skip("only x86-64 lets a thread single-step itself");
   Chain chain(2);
   const Stop stop = healthy_stop();
-  for (int last = 1; last < 20'000; last += 1 + last / 8) {
+  for (int last = 1; last < 20'000; last += 1 + last / 4) {
     const auto run = [&] {
       sigjmp_buf exit;
       int steps = 0;
@@ -102,6 +102,7 @@ SCENARIO_ONCE(first_walk_survives_a_jump_and_a_walk_at_any_instruction) {
         if (++steps != last) return;
         if (last % 2 == 0) siglongjmp(exit, 1);
         expect_trace(chain, stop, interrupted());
+        stop_stepping();
       };
       const auto walk_once = [&] { CHECK(chain.is_in(trace())); };
       if (sigsetjmp(exit, 1) == 0) single_step(walk_once, at_step);

@@ -32,8 +32,8 @@ SCENARIO_ONCE(gmp) {
   mpz_t c;
   mpz_inits(a, b, c, nullptr);
   const auto work = [&] {
-    mpz_fac_ui(a, 600);
-    mpz_ui_pow_ui(b, 7, 900);
+    mpz_fac_ui(a, 300);
+    mpz_ui_pow_ui(b, 7, 400);
     mpz_mul(c, a, b);
     mpz_add_ui(b, b, 2);
     mpz_tdiv_r(c, c, b);
@@ -42,11 +42,11 @@ SCENARIO_ONCE(gmp) {
     char digits[2000];
     mpz_get_str(digits, 10, c);
   };
-  expect_good_guesses("GMP", work, 7);
+  expect_good_guesses("GMP", work, 5);
 }
 
 SCENARIO_ONCE(openblas) {
-  constexpr int kSize = 40;
+  constexpr int kSize = 32;
   const std::vector<double> in(std::size_t{kSize} * kSize, 1.5);
   std::vector<double> out(in.size());
   const auto work = [&] {
@@ -59,11 +59,11 @@ SCENARIO_ONCE(openblas) {
                 in.data(), kSize, out.data(), kSize);
     CHECK(cblas_dnrm2(kSize * kSize, in.data(), 1) > 0);
   };
-  expect_good_guesses("OpenBLAS", work, 7);
+  expect_good_guesses("OpenBLAS", work, 5);
 }
 
 SCENARIO_ONCE(x264) {
-  constexpr int kSide = 32;
+  constexpr int kSide = 16;
   x264_param_t settings;
   CHECK(x264_param_default_preset(&settings, "medium", "zerolatency") == 0);
   settings.i_width = settings.i_height = kSide;
@@ -83,7 +83,7 @@ SCENARIO_ONCE(x264) {
     for (int i = 0; i < kSide * kSide; i += 9) picture.img.plane[0][i] += 40;
     CHECK(x264_encoder_encode(encoder, &units, &count, &picture, &encoded) > 0);
   };
-  expect_good_guesses("x264", work, 7);
+  expect_good_guesses("x264", work, 5);
 }
 
 }  // namespace

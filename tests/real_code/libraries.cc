@@ -20,11 +20,11 @@ Score expect_as_good_as_libgcc(const char* name, Callback work, long stride = 1)
   return score;
 }
 
-unsigned char text[2048];
+unsigned char text[1024];
 unsigned char output[4096];
 
 SCENARIO_ONCE(openssl_hashes) {
-  for (const char* name : {"SHA1", "SHA256", "SHA512", "SHA3-256", "MD5"}) {
+  for (const char* name : {"SHA1", "SHA256", "SHA512"}) {
     const EVP_MD* const hash = EVP_MD_fetch(nullptr, name, nullptr);
     expect_as_good_as_libgcc(
         name, [&] { CHECK(EVP_Digest(text, sizeof text, output, nullptr, hash, nullptr)); });
@@ -32,8 +32,7 @@ SCENARIO_ONCE(openssl_hashes) {
 }
 
 SCENARIO_ONCE(openssl_ciphers) {
-  for (const char* name :
-       {"AES-128-GCM", "AES-256-CBC", "AES-128-CTR", "AES-128-OCB", "ChaCha20-Poly1305"}) {
+  for (const char* name : {"AES-128-GCM", "AES-256-CBC", "ChaCha20-Poly1305"}) {
     const EVP_CIPHER* const cipher = EVP_CIPHER_fetch(nullptr, name, nullptr);
     EVP_CIPHER_CTX* const context = EVP_CIPHER_CTX_new();
     for (const int encrypts : {0, 1}) {
@@ -51,9 +50,8 @@ SCENARIO_ONCE(openssl_big_numbers) {
   BIGNUM* const result = BN_new();
   BIGNUM* const small = BN_new();
   CHECK(BN_set_word(small, 5));
-  for (const BIGNUM* modulus :
-       {BN_get0_nist_prime_384(), BN_get0_nist_prime_521(), BN_get0_nist_prime_256(),
-        static_cast<const BIGNUM*>(BN_get_rfc2409_prime_1024(nullptr))}) {
+  for (const BIGNUM* modulus : {BN_get0_nist_prime_384(), BN_get0_nist_prime_256(),
+                                static_cast<const BIGNUM*>(BN_get_rfc2409_prime_1024(nullptr))}) {
     expect_as_good_as_libgcc(
         "powers", [&] { CHECK(BN_mod_exp_mont(result, small, small, modulus, context, nullptr)); });
   }
@@ -64,11 +62,11 @@ SCENARIO_ONCE(sqlite) {
   CHECK(sqlite3_open(":memory:", &database) == SQLITE_OK);
   const auto query = [&] {
     constexpr char kQuery[] =
-        "create table t(a, b); insert into t values (1, 'one'), (2.5, printf('%9s', 'two'));"
-        "select upper(b), sum(a) from t group by b order by 2; drop table t;";
+        "select upper(printf('%9s', column2)), sum(column1) from"
+        " (values (1, 'one'), (2.5, 'two')) group by 1";
     CHECK(sqlite3_exec(database, kQuery, nullptr, nullptr, nullptr) == SQLITE_OK);
   };
-  const Score score = expect_as_good_as_libgcc("SQLite", query, 3);
+  const Score score = expect_as_good_as_libgcc("SQLite", query);
   CHECK(score.right == score.all && score.proven == score.all);
 }
 

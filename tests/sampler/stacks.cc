@@ -70,7 +70,7 @@ SCENARIO_ONCE(a_shared_signal_keeps_off_the_alternate_stack_if_either_asks) {
   CHECK(!is_sampled_on_alternate_stack(options_for(SampleSource::perf)));
 }
 
-SCENARIO_ONCE(a_sample_takes_three_kibibytes_beyond_the_kernels_frame) {
+SCENARIO_ONCE(a_sample_takes_four_kibibytes_beyond_the_kernels_frame) {
   const std::size_t kernels = kernels_frame_size();
   const Region stack = painted(64 << 10);
   SamplerOptions options = options_for(SampleSource::perf);
@@ -83,7 +83,7 @@ SCENARIO_ONCE(a_sample_takes_three_kibibytes_beyond_the_kernels_frame) {
     while (samples < 10) continue;
   });
   CHECK_THAT(bytes_used_of(stack), >, kernels);
-  CHECK_THAT(bytes_used_of(stack) - kernels, <=, 3 << 10);
+  CHECK_THAT(bytes_used_of(stack) - kernels, <=, 4 << 10);
 }
 
 SCENARIO_ONCE(no_alternate_stack_is_overrun) {

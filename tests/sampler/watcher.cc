@@ -1,7 +1,6 @@
-// When there is a watcher, and how the tables keep up with the program's libraries.
+// When there is a watcher, and that libraries are followed without one.
 
 #include <dlfcn.h>
-#include <malloc.h>
 
 #include <filesystem>
 #include <fstream>
@@ -41,7 +40,7 @@ void* function_at(void* pc) {
   return __builtin_return_address(0);
 }
 
-// Without the plugin's table, a walk cannot find the frame that called it.
+// Without the plugin's rules, a walk cannot find the frame that called it.
 void spin_until_traced_exactly(Sampler& sampler, void* spin) {
   for (bool is_exact = false; !is_exact;) {
     CHECK(cpu_time() < std::chrono::seconds(5));
@@ -53,9 +52,9 @@ void spin_until_traced_exactly(Sampler& sampler, void* spin) {
   }
 }
 
-SCENARIO_ONCE(tables_follow_dlopen) {
+SCENARIO_ONCE(libraries_are_followed_without_a_watcher) {
   Sampler sampler;
-  CHECK(!sampler.start(options_for(SampleSource::perf)));
+  CHECK(!sampler.start_unwatched(options_for(SampleSource::perf)));
   spin_until_traced_exactly(sampler, load_plugin());
 }
 
@@ -139,24 +138,6 @@ SCENARIO_ONCE(no_watcher_starts_while_stop_waits_for_a_handler) {
   stage = Stage::ready;
   while (stage != Stage::checked) burn(milliseconds(1));
   checking.join();
-}
-
-SCENARIO_ONCE(a_forked_child_reads_only_the_tables_that_its_parent_lacks) {
-  skip_if_sanitized("the sanitizer hides the heap from mallinfo2");
-  const auto heap = [] { return mallinfo2().uordblks + mallinfo2().hblkhd; };
-  const auto heap_to_start = [&](Sampler& sampler) {
-    const std::size_t before = heap();
-    CHECK(!sampler.start_unwatched(options_for(SampleSource::perf)));
-    return heap() - before;
-  };
-  Sampler sampler;
-  const std::size_t parents = heap_to_start(sampler);
-  void* const spin = load_plugin();
-  const int status = status_of_child([&] {
-    CHECK_THAT(heap_to_start(sampler), <, parents / 4);
-    spin_until_traced_exactly(sampler, spin);
-  });
-  CHECK_THAT(status, ==, 0);
 }
 
 }  // namespace

@@ -1,5 +1,7 @@
 file(GLOB sources CONFIGURE_DEPENDS *.cc)
 add_executable(soak ${sources})
 target_link_libraries(soak PRIVATE sigwalk::sigwalk boost_context Threads::Threads rt)
+frame_libraries(soak)
+add_dependencies(soak soak_frame_libraries)
 add_test(NAME soak COMMAND soak 200000)
 set_tests_properties(soak PROPERTIES SKIP_RETURN_CODE 77)

@@ -21,7 +21,16 @@ class Junk {
     bait_[random() % kBaitCount].store(record, std::memory_order_relaxed);
   }
 
-  // Signal-safe.
+  void post_code(std::uintptr_t pc, Random& random) {
+    code_[random() % kBaitCount].store(pc, std::memory_order_relaxed);
+  }
+
+  // Signal-safe, as is the next. Near code that may have been unloaded by now.
+  std::uintptr_t pc(Random& random) const {
+    const std::uintptr_t bait = code_[random() % kBaitCount].load(std::memory_order_relaxed);
+    return bait + (random() % 4 == 0 ? random() % 8192 - 4096 : random() % 64);
+  }
+
   Registers registers(const Registers& interrupted, Random& random) const {
     Registers junk{random(), value(interrupted.sp, random), value(interrupted.fp, random), random(),
                    random() % 2 == 0};
@@ -57,7 +66,9 @@ class Junk {
     }
   }
 
-  std::atomic<std::uintptr_t> bait_[kBaitCount] = {};  // Orders nothing: stale is welcome.
+  // These order nothing: stale is welcome.
+  std::atomic<std::uintptr_t> bait_[kBaitCount] = {};
+  std::atomic<std::uintptr_t> code_[kBaitCount] = {};
 };
 
 inline Junk junk;

@@ -1,6 +1,6 @@
 // usage: soak [WALKS [SEED]]
 //
-// Walks from timer signals with junk registers, among threads, fibers and
+// Walks from timer signals with junk registers, among threads, fibers, libraries and
 // mappings that come and go. A fault, a hang, a wrong healthy trace or growth
 // in memory fails it. The seed fixes each thread's choices but not the timing.
 
@@ -20,6 +20,7 @@
 #include "sigwalk/memory.h"
 #include "tests/soak/churn.h"
 #include "tests/soak/junk.h"
+#include "tests/soak/libraries.h"
 #include "tests/soak/sampling.h"
 #include "tests/soak/tally.h"
 #include "tests/unit/support/process_memory.h"
@@ -30,14 +31,18 @@ namespace {
 
 constexpr std::size_t kWorkers = 3;
 constexpr unsigned kHangSeconds = 60;
-constexpr std::size_t kMaxGrowth = std::size_t{2} << 20;
+constexpr std::size_t kMaxGrowth = std::size_t{3}
+                                   << 20;  // The caches of rules alone may fill 1.2 MiB.
 constexpr int kSkipped = 77;
 
 // libc keeps its stacks for reuse, so half of the workers run on one that is unmapped after them.
 class Worker {
  public:
   explicit Worker(std::uint64_t seed)
-      : thread_(seed % 2 == 0 ? stack_.range() : internal::Range{}, [seed] { run_shift(seed); }) {
+      : thread_(seed % 2 == 0 ? stack_.range() : internal::Range{}, [seed] {
+          run_shift(seed);
+          run_library_shift(seed);
+        }) {
     tally.threads.add();
   }
 
@@ -66,10 +71,13 @@ void print_count(std::string_view name, const Counter& counter) {
 }
 
 void print_tally() {
-  print_count("walks from junk registers", tally.junk_walks);
-  print_count("  that found a caller", tally.junk_walks_with_callers);
+  print_count("walks from junk registers, of each kind", tally.junk_walks);
+  print_count("  that found a caller by frame pointer", tally.junk_walks_with_callers);
+  print_count("  that found a caller by rules", tally.exact_junk_walks_with_callers);
   print_count("  that met unreadable memory", tally.junk_walks_unreadable);
   print_count("healthy walks checked", tally.healthy_walks);
+  print_count("walks checked through a library that was just loaded",
+              tally.walks_through_libraries);
   print_count("timer signals", tally.signals);
   print_count("  on an alternate stack", tally.signals_on_alternate_stacks);
   print_count("threads", tally.threads);
@@ -100,7 +108,7 @@ void run(std::uint64_t walks, std::uint64_t seed) {
   std::cout.flush();
   require(last <= warm + kMaxGrowth, "memory does not grow");
   require(tally.junk_walks_with_callers.value() != 0, "junk finds the bait");
-  std::cout << "No fault, no hang, no growth.\n";
+  std::cout << "No fault, no hang, no false root, no growth.\n";
 }
 
 // Why this machine or build cannot run the soak; empty if it can.

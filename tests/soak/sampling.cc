@@ -89,7 +89,7 @@ void Sampling::on_signal(int, siginfo_t*, void* context) {
 }
 
 void Sampling::walk_from_junk(const Registers& interrupted) {
-  const Registers start = junk.registers(interrupted, random_);
+  Registers start = junk.registers(interrupted, random_);
   const auto unwind = random_() % 2 == 0 ? unwind_with_static_tls : unwind_with_table_tls;
   void* pcs[kCapacity];
   const Trace trace = unwind(&start, pcs, kCapacity);
@@ -100,6 +100,11 @@ void Sampling::walk_from_junk(const Registers& interrupted) {
   tally.junk_walks.add();
   if (trace.depth > 1) tally.junk_walks_with_callers.add();
   if (trace.stop == Stop::unreadable) tally.junk_walks_unreadable.add();
+
+  if (random_() % 8 != 0) start.pc = junk.pc(random_);
+  const Trace by_rules = unwind_exactly(&start, pcs, kCapacity);
+  require(by_rules.depth >= 1 && by_rules.depth <= kCapacity, "the depth fits the buffer");
+  if (by_rules.depth > 1) tally.exact_junk_walks_with_callers.add();
 }
 
 // One shot at a time: a period shorter than the handler would starve the thread.

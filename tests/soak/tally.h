@@ -27,7 +27,9 @@ struct Tally {
   Counter junk_walks;
   Counter junk_walks_with_callers;
   Counter junk_walks_unreadable;
+  Counter exact_junk_walks_with_callers;
   Counter healthy_walks;
+  Counter walks_through_libraries;
   Counter threads;
   Counter registered_fibers;
   Counter unregistered_fibers;

@@ -115,10 +115,16 @@ void in_handler(Callback body, int signal) {
   CHECK(handled);
 }
 
+#ifdef __x86_64__
+constexpr greg_t kTrapFlag = 0x100;
+void stop_stepping() { interrupted().uc_mcontext.gregs[REG_EFL] &= ~kTrapFlag; }
+#else
+void stop_stepping() {}
+#endif
+
 void single_step([[maybe_unused]] Callback body, [[maybe_unused]] Callback at_each_instruction) {
 #ifdef __x86_64__
   if (internal::arch::running_on_valgrind()) skip("Valgrind has no trap flag");
-  constexpr greg_t kTrapFlag = 0x100;
   volatile bool stepping = true;
   const auto on_trap = [&] {
     greg_t& flags = interrupted().uc_mcontext.gregs[REG_EFL];

@@ -70,6 +70,9 @@ void in_handler(Callback body, int signal = SIGILL);
 // instructions. Skips the scenario where there is no trap flag.
 void single_step(Callback body, Callback at_each_instruction);
 
+// From `at_each_instruction`: lets the rest run at full speed.
+void stop_stepping();
+
 // Sends SIGPROF to this thread every `microseconds`, until destroyed.
 class Ticker {
  public:

@@ -122,6 +122,7 @@ inline internal::Module module_at(std::uintptr_t pc) {
 
 // Past the cache.
 inline std::uint64_t rule_on_demand(std::uintptr_t pc, internal::Rule& rule) {
+  internal::program_index->prepare();
   const internal::Module module = module_at(pc);
   internal::ModuleBytes bytes(module);
   return read_rule(bytes, pc, rule) ? shorten(rule, bytes).bits : ShortRule::kNone;

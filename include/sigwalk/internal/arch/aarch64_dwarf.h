@@ -57,6 +57,8 @@ inline Branch call_before(const Code& code, Address, Range) noexcept {
 }
 inline Branch jump_at(const Code&, std::ptrdiff_t, Address, Range) noexcept { return {}; }
 inline std::ptrdiff_t stub_preamble(const Code&) noexcept { return 0; }
+inline bool frees_frame(const Code&, std::ptrdiff_t) noexcept { return false; }
+inline std::size_t popped_by_epilogue(const Code&) noexcept { return 0; }
 
 // VG, the 64-bit granules in a vector, on which the size of a frame with SVE values depends.
 inline Address constant_register(Address number) noexcept {

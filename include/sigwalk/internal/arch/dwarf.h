@@ -37,6 +37,11 @@ SIGWALK_INTERNAL_PORT_FUNCTION(Branch, call_before(Code{}, Address{}, Range{}));
 SIGWALK_INTERNAL_PORT_FUNCTION(Branch, jump_at(Code{}, 0, Address{}, Range{}));
 // How many bytes a stub has, at the code's pc, before its jump.
 SIGWALK_INTERNAL_PORT_FUNCTION(std::ptrdiff_t, stub_preamble(Code{}));
+// Whether an instruction that frees a frame starts so many bytes after the pc. And for code whose
+// first byte starts such an instruction, how much is popped from there to a return; 0 if none
+// follows.
+SIGWALK_INTERNAL_PORT_FUNCTION(bool, frees_frame(Code{}, 0));
+SIGWALK_INTERNAL_PORT_FUNCTION(std::size_t, popped_by_epilogue(Code{}));
 // The value of a register that is the same in all frames; 0 for any other.
 SIGWALK_INTERNAL_PORT_FUNCTION(Address, constant_register(Address{}));
 // The addresses of _dl_find_object and _dl_debug_addr, bound at load time; 0 if libc lacks one.

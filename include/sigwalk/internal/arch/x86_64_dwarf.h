@@ -131,6 +131,28 @@ inline Branch jump_at(const Code& code, std::ptrdiff_t at, Address pc, Range ran
   return {Branch::Kind::computed};
 }
 
+inline bool frees_frame(const Code& code, std::ptrdiff_t at) noexcept {
+  return (code.at<std::uint32_t>(at) & 0xfffdff) == 0xc48148;  // add $size, %rsp
+}
+
+inline std::size_t popped_by_epilogue(const Code& code) noexcept {
+  const bool is_short = code.bytes[1] == 0x83;
+  std::size_t size =
+      is_short ? code.bytes[3] : code.at<std::uint32_t>(3 - std::ptrdiff_t{Code::kBefore});
+  for (std::size_t at = is_short ? 4 : 7; at + 3 < sizeof code.bytes; ++at) {
+    const unsigned byte = code.bytes[at];
+    if (byte == 0xc3) return size;  // ret
+    if (byte / 8 == 0x58 / 8) {     // pop
+      size += kWordSize;
+    } else if (byte == 0xc5) {  // vzeroupper
+      at += 2;
+    } else if (byte != 0x41 && byte != 0xf3) {  // The prefixes of those.
+      break;
+    }
+  }
+  return 0;
+}
+
 constexpr Address constant_register(Address) noexcept { return 0; }
 
 inline Address bound_find_object() noexcept {

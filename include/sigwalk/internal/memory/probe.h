@@ -118,7 +118,8 @@ inline std::size_t copy_memory(Address from, void* to, std::size_t needed,
 }
 
 // Whether all `size` bytes could be copied. Any `from` is safe.
-[[gnu::noinline]] inline bool copy_exactly(Address from, void* to, std::size_t size) noexcept {
+[[gnu::noinline, gnu::flatten]] inline bool copy_exactly(Address from, void* to,
+                                                         std::size_t size) noexcept {
   return Range{kPageSize, arch::kAddressLimit}.contains(from, size) &&
          copy_memory(from, to, size, size) == size;
 }

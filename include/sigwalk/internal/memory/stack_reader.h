@@ -97,6 +97,21 @@ class StackReader {
 
   [[nodiscard]] bool may_probe_foreign() const noexcept { return policy_.foreign != Foreign::stop; }
 
+  // Reads a word and leaves the view where it is. A miss always costs a copy, but far less stack
+  // than reach() does.
+  [[gnu::always_inline]] std::optional<Stop> peek(Address address, Address& word) const noexcept {
+    if (address % kWordSize != 0) return Stop::end_of_chain;
+    if (view_.holds(address, kWordSize)) {
+      word = view_.load(address);
+      return std::nullopt;
+    }
+    // Code may keep its CFA in the red zone, just below the stack pointer.
+    constexpr std::size_t kRedZone = 128;
+    const bool is_live = live_.range.contains(address) || live_.range.contains(address + kRedZone);
+    if (!is_live && !may_probe_foreign()) return Stop::unknown_stack;
+    return copy_exactly(address, &word, kWordSize) ? std::optional<Stop>() : Stop::unreadable;
+  }
+
   void leave(Address last_sp) const noexcept {
     if (view_.is_copy() && view_.holds(last_sp - kWordSize, kWordSize))
       ChainEnds::note(view_.low(), last_sp);

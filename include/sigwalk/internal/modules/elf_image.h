@@ -71,7 +71,7 @@ struct ElfImage {
   return image;
 }
 
-[[gnu::noinline]] inline Range build_id_in(Range notes, std::size_t alignment) noexcept {
+[[gnu::always_inline]] inline Range build_id_in(Range notes, std::size_t alignment) noexcept {
   constexpr std::uint32_t kGnu = 0x554e47;
   constexpr int kMaxNotes = 16;
   const auto aligned = [&](Address at) noexcept { return at + (notes.low - at) % alignment; };
@@ -92,15 +92,10 @@ struct ElfImage {
   return {};
 }
 
-// Fills in where things are, and leaves the module permanent. False if it has no code.
-[[gnu::noinline]] inline bool read_layout(const ElfImage& image, Module& module) noexcept {
+[[gnu::noinline]] inline bool read_segments(const ElfImage& image, Module& module) noexcept {
   const auto extend = [](Range& hull, Range part) noexcept {
     hull = hull.empty() ? part : Range{lesser(hull.low, part.low), greater(hull.high, part.high)};
   };
-  clear_words(module);
-  module.load_bias = image.load_bias;
-  module.is_program = image.headers == auxiliary_value(AT_PHDR);
-  module.header = image.find_segment(PT_GNU_EH_FRAME).low;
   const bool is_whole =
       image.for_each_segment([&](const Elf64_Phdr& segment, Range range) noexcept {
         if (segment.p_type == PT_NOTE && module.build_id.empty()) {
@@ -117,18 +112,27 @@ struct ElfImage {
   return is_whole && !module.code.empty();
 }
 
+// Fills in where things are, and leaves the module permanent. False if it has no code.
+[[gnu::noinline]] inline bool read_layout(const ElfImage& image, Module& module) noexcept {
+  clear_words(module);
+  module.load_bias = image.load_bias;
+  module.is_program = image.headers == auxiliary_value(AT_PHDR);
+  module.header = image.find_segment(PT_GNU_EH_FRAME).low;
+  return read_segments(image, module);
+}
+
 // Gives a module that can be unloaded its witness and alias. False if it has gone already.
 [[gnu::noinline]] inline bool identify(Module& module) noexcept {
-  constexpr std::size_t kCountInHeader = 8;
+  constexpr std::size_t kFirstEntryOfHeader = 12;
   Address id[4] = {};
   std::size_t size = lesser(sizeof id, module.build_id.high - module.build_id.low);
   module.life = Module::Life::identified;
   module.witness = module.build_id.low;
   // A shorter id was chosen by hand, and two builds may share it.
   if (size < kWordSize) {
-    // A count of functions, or else an offset in the file, tells most modules apart.
+    // These words show at least that a module of much the same layout is there.
     module.life = Module::Life::anonymous;
-    module.witness = module.header != 0 ? module.header + kCountInHeader
+    module.witness = module.header != 0 ? module.header + kFirstEntryOfHeader
                                         : module.extent.low + offsetof(Elf64_Ehdr, e_shoff);
     size = sizeof module.witness_value;
   }

@@ -61,10 +61,24 @@ inline bool describe_unlisted(Address pc, Module& module) noexcept {
   return read(image_at(listed.load_bias)) || read(image_at(low)) || read(program_image());
 }
 
-// This code's own module may have come from dlopen, but all that is known here goes with it.
+// Another module may have taken this one's place before its witness was read, and then that
+// witness would vouch for the wrong layout. So the layout is read again while the witness holds.
+[[gnu::noinline]] inline bool has_same_layout(Address entry, const Module& module) noexcept {
+  if (module.segment.empty()) return true;  // Only the loader knew it.
+  Unset<Module> room;
+  const Module& again = room.value;
+  return read_listed_layout(entry, module.extent.low, room.value) &&
+         again.header == module.header && again.build_id.low == module.build_id.low &&
+         again.code.low == module.code.low && again.code.high == module.code.high &&
+         again.extent.high == module.extent.high && is_still_there(module);
+}
+
+// False if the module has gone. This code's own may have come from dlopen, but all that is known
+// here goes with it.
 inline bool settle_life(Address entry, Module& module) noexcept {
   const bool is_own = module.extent.contains(address_of(&first_loader_list));
-  return module.is_program || is_own || was_loaded_at_start(entry) || identify(module);
+  return module.is_program || is_own || was_loaded_at_start(entry) ||
+         (identify(module) && has_same_layout(entry, module));
 }
 
 // Both return the module's entry, or 0.

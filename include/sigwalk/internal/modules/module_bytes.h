@@ -56,8 +56,8 @@ class ModuleBytes {
 
  private:
   // A block is aligned, so it lies in one page.
-  static constexpr std::size_t kBlockSize = 256;
-  static constexpr std::size_t kKeptBlocks = 2048;
+  static constexpr std::size_t kBlockSize = 128;
+  static constexpr std::size_t kKeptBlocks = 4096;
   struct Block {
     Address words[kBlockSize / kWordSize];
   };

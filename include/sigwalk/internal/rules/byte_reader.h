@@ -96,7 +96,9 @@ class ByteReader {
   [[gnu::noinline]] std::uint64_t leb(bool is_signed) noexcept {
     std::uint64_t value = 0;
     for (int shift = 0; shift < 64; shift += 7) {
-      const std::uint64_t part = byte();
+      std::uint8_t byte = 0;
+      if (at_end() || !bytes_->read(rest_.low++, byte)) break;
+      const std::uint64_t part = byte;
       value |= (part & 0x7f) << shift;
       if ((part & 0x80) != 0) continue;
       if (is_signed && (part & 0x40) != 0 && shift < 57) value |= ~std::uint64_t{0} << (shift + 7);

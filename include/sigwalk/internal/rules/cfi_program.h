@@ -36,10 +36,10 @@ class CfiProgram {
   //
   // A state is remembered only to be restored. If that happens before `pc`, all between can be
   // passed over, and if not, the state is never needed. So none has to be stored.
-  [[gnu::noinline]] bool run_to(Address pc) noexcept {
+  [[gnu::always_inline]] bool run_to(Address pc) noexcept {
     begin();
     for (int depth = 0; !reader_.at_end() && pc_ <= pc;) {
-      const Event event = execute(rule_);
+      const Event event = execute(Mode::apply);
       if (event == Event::restore) reader_.fail();
       if (event == Event::remember && !pass_over_remembered(pc) && ++depth > kMaxRemembered) {
         reader_.fail();
@@ -106,30 +106,31 @@ class CfiProgram {
   // What an instruction leaves for its caller to do.
   enum class Event { none, remember, restore };
 
+  // An instruction that is passed over only moves the pc.
+  enum class Mode { apply, pass_over };
+
   using Kind = Location::Kind;
 
   // Runs the CIE's instructions, and turns to the FDE's.
-  [[gnu::noinline]] void begin() noexcept {
+  [[gnu::always_inline]] void begin() noexcept {
     clear_words(rule_);
     clear_words(initial_);
     rule_.origin = function_.instructions.low;
     rule_.return_column = function_.common.return_column;
     rule_.is_signal_frame = function_.common.is_signal_frame;
     while (!reader_.at_end()) {
-      if (execute(rule_) != Event::none || pc_ != function_.code.low) reader_.fail();
+      if (execute(Mode::apply) != Event::none || pc_ != function_.code.low) reader_.fail();
     }
     copy_words(rule_, initial_);
     if (reader_.ok()) reader_ = ByteReader(bytes_, function_.instructions);
   }
 
   // False, having changed nothing, if the state that was just remembered is not restored by `pc`.
-  [[gnu::noinline]] bool pass_over_remembered(Address pc) noexcept {
+  [[gnu::always_inline]] bool pass_over_remembered(Address pc) noexcept {
     const ByteReader start = reader_;
     const Address start_pc = pc_;
-    Unset<Rule> ignored;
-    clear_words(ignored.value);
     for (int depth = 1; !reader_.at_end() && pc_ <= pc;) {
-      const Event event = execute(ignored.value);
+      const Event event = execute(Mode::pass_over);
       if (event == Event::remember) ++depth;
       if (event == Event::restore && --depth == 0) return true;
     }
@@ -142,7 +143,7 @@ class CfiProgram {
   bool run_until_restored(Emit& emit, int depth) {  // NOLINT(misc-no-recursion): it is bounded.
     while (!reader_.at_end()) {
       const Address from = pc_;
-      const Event event = execute(rule_);
+      const Event event = execute(Mode::apply);
       if (pc_ != from && reader_.ok()) emit(from);
       if (event == Event::restore) return true;
       if (event != Event::remember) continue;
@@ -153,7 +154,7 @@ class CfiProgram {
     return false;
   }
 
-  [[gnu::noinline]] Event execute(Rule& rule) noexcept {
+  [[gnu::noinline]] Event execute(Mode mode) noexcept {
     const std::uint8_t code = reader_.byte();
     const std::uint64_t operand = code & 0x3fU;
     const auto op = static_cast<Op>(code < 0x40 ? code : code & 0xc0);
@@ -178,17 +179,10 @@ class CfiProgram {
       case Op::cfa:
       case Op::cfa_signed:
       case Op::cfa_register:
-        // Hand-written code goes back from an expression by naming a register alone.
-        set_cfa_register(rule, reader_.uleb());
-        if (op != Op::cfa_register) rule.offset = cfa_offset(op == Op::cfa_signed);
-        break;
       case Op::cfa_offset:
       case Op::cfa_offset_signed:
-        rule.offset = cfa_offset(op == Op::cfa_offset_signed);
-        break;
       case Op::cfa_expression:
-        rule.cfa = Rule::Cfa::expression;
-        rule.expression = block();
+        define_cfa(op, mode);
         break;
       // Signatures are stripped whether there is one or not, so their state is of no use.
       case Op::set_signing:
@@ -205,7 +199,7 @@ class CfiProgram {
       default: {
         const std::uint64_t column = code < 0x40 ? reader_.uleb() : operand;
         const Location location = read_location(op, column);
-        if (column < Rule::kColumns) rule.columns[column] = location;
+        if (column < Rule::kColumns && mode == Mode::apply) rule_.columns[column] = location;
       }
     }
     return Event::none;
@@ -244,13 +238,28 @@ class CfiProgram {
     }
   }
 
-  static void set_cfa_register(Rule& rule, std::uint64_t number) noexcept {
-    rule.cfa = number < arch::kDwarfRegisters ? Rule::Cfa::offset : Rule::Cfa::unknown;
-    rule.base = static_cast<std::uint8_t>(number);
-  }
-
-  Address cfa_offset(bool is_signed) noexcept {
-    return is_signed ? reader_.sleb() * function_.common.data_factor : reader_.uleb();
+  // What an instruction does not name stays. Hand-written code relies on that, and goes back from
+  // an expression by naming a register alone.
+  [[gnu::always_inline]] void define_cfa(Op op, Mode mode) noexcept {
+    const bool applies = mode == Mode::apply;
+    if (op == Op::cfa_expression) {
+      const Address expression = block();
+      if (applies) rule_.cfa = Rule::Cfa::expression;
+      if (applies) rule_.expression = expression;
+      return;
+    }
+    if (op != Op::cfa_offset && op != Op::cfa_offset_signed) {
+      const std::uint64_t base = reader_.uleb();
+      if (applies)
+        rule_.cfa = base < arch::kDwarfRegisters ? Rule::Cfa::offset : Rule::Cfa::unknown;
+      if (applies) rule_.base = static_cast<std::uint8_t>(base);
+    }
+    if (op != Op::cfa_register) {
+      const bool is_signed = op == Op::cfa_signed || op == Op::cfa_offset_signed;
+      const Address offset =
+          is_signed ? reader_.sleb() * function_.common.data_factor : reader_.uleb();
+      if (applies) rule_.offset = offset;
+    }
   }
 
   // Passes over an expression, and returns where it is.

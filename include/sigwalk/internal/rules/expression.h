@@ -61,7 +61,7 @@ class Expression {
 
  private:
   static constexpr int kMaxSteps = 200;
-  static constexpr std::size_t kMaxDepth = 12;
+  static constexpr std::size_t kMaxDepth = 8;
 
   // The DW_OP_ operations.
   enum : std::uint8_t {

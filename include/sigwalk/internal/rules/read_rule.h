@@ -19,38 +19,33 @@
 namespace sigwalk::internal {
 inline namespace SIGWALK_INTERNAL_REVISION {
 
-// Where the FDE of `pc` is, if it has one.
-[[gnu::noinline]] inline Address find_record(ModuleBytes& bytes, Address pc) noexcept {
+// The records among which is the FDE of `pc`, if it has one. Of a list, that is a single one.
+[[gnu::noinline]] inline Range records_near(ModuleBytes& bytes, Address pc) noexcept {
   const Module& module = bytes.module();
-  if (module.record != 0) return module.record;
-  Range records;
-  if (module.header != 0) {
-    const FrameHeader header(bytes);
-    if (header.count() != 0 || header.section() == 0) return header.record_before(pc);
-    records = {header.section(), module.extent.high};
-  } else if (module.is_program) {
-    records = program_index->records_near(bytes, pc);
-  }
-  Address found = 0;
-  Function function;
-  for_each_record(bytes, records, [&](Address address, const Record& record) noexcept {
-    if (read_function(bytes, record, function) && function.code.contains(pc)) found = address;
-    return found == 0;
-  });
-  return found;
+  if (module.record != 0) return {module.record, module.record + 1};
+  if (module.header == 0)
+    return module.is_program ? program_index->records_near(module, pc) : Range{};
+  const FrameHeader header(bytes);
+  if (header.count() == 0 && header.section() != 0) return {header.section(), module.extent.high};
+  const Address record = header.record_before(pc);
+  return {record, record != 0 ? record + 1 : 0};
 }
 
 // An FDE says itself what code it is for, so a stale or damaged list cannot give a wrong one.
-[[gnu::noinline]] inline bool find_function(ModuleBytes& bytes, Address pc,
-                                            Function& function) noexcept {
-  const auto search = [&](ModuleBytes::Age age) noexcept {
+[[gnu::always_inline]] inline bool find_function(ModuleBytes& bytes, Address pc,
+                                                 Function& function) noexcept {
+  using Age = ModuleBytes::Age;
+  for (Age age = Age::perhaps_stale;; age = Age::fresh) {
     bytes.accept(age);
-    const Address record = find_record(bytes, pc);
-    bytes.accept(ModuleBytes::Age::fresh);
-    return record != 0 && read_function_at(bytes, record, function) && function.code.contains(pc);
-  };
-  return search(ModuleBytes::Age::perhaps_stale) ||
-         (bytes.module().life == Module::Life::anonymous && search(ModuleBytes::Age::fresh));
+    const Range records = records_near(bytes, pc);
+    bytes.accept(Age::fresh);
+    for (ByteReader reader(bytes, records.low); records.contains(reader.rest().low);) {
+      const Record record = read_record(reader);
+      if (record.body.empty()) break;
+      if (read_function(bytes, record, function) && function.code.contains(pc)) return true;
+    }
+    if (age == Age::fresh || bytes.module().life != Module::Life::anonymous) return false;
+  }
 }
 
 [[gnu::noinline]] inline bool run_to(ModuleBytes& bytes, const Function& function, Address pc,

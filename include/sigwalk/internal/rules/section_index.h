@@ -10,6 +10,7 @@
 
 #include "sigwalk/internal/address.h"
 #include "sigwalk/internal/config.h"
+#include "sigwalk/internal/modules/locate.h"
 #include "sigwalk/internal/modules/module_bytes.h"
 #include "sigwalk/internal/rules/records.h"
 #include "sigwalk/internal/zero_filled.h"
@@ -52,10 +53,13 @@ inline namespace SIGWALK_INTERNAL_REVISION {
 // do no harm.
 class SectionIndex {
  public:
+  // It takes much stack, so a walk calls it before it needs a rule.
+  void prepare() noexcept {
+    if (!is_built_.load(std::memory_order_acquire)) build_if_needed();
+  }
+
   // The records among which is the FDE of `pc`, if it has one.
-  Range records_near(ModuleBytes& bytes, Address pc) noexcept {
-    if (!is_built_.load(std::memory_order_acquire)) build(bytes);
-    const Module& module = bytes.module();
+  [[nodiscard]] Range records_near(const Module& module, Address pc) const noexcept {
     const Part& part = parts_[part_of(module, pc)];
     return {module.segment.high - part.first_from_end.load(kRelaxed),
             module.segment.low + part.last_end.load(kRelaxed)};
@@ -83,8 +87,15 @@ class SectionIndex {
     while (old < value && !bound.compare_exchange_weak(old, value, kRelaxed)) continue;
   }
 
-  [[gnu::noinline]] void build(ModuleBytes& bytes) noexcept {
-    const Module& module = bytes.module();
+  [[gnu::noinline]] void build_if_needed() noexcept {
+    Unset<Module> program;
+    if (!describe_program(program.value)) return;
+    if (program.value.header == 0) build(program.value);
+    is_built_.store(true, std::memory_order_release);
+  }
+
+  [[gnu::noinline]] void build(const Module& module) noexcept {
+    SIGWALK_INTERNAL_UNFILLED ModuleBytes bytes(module);
     const Range section = find_section(bytes);
     Function function;
     for_each_record(bytes, section, [&](Address address, const Record& record) noexcept {
@@ -99,7 +110,6 @@ class SectionIndex {
       }
       return true;
     });
-    is_built_.store(true, std::memory_order_release);
   }
 
   // Releases the parts to other threads, and to a handler on this one.

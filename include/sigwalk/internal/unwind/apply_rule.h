@@ -65,6 +65,7 @@ class LongStep {
   // walk end; if there is none, the rule could not be followed.
   [[gnu::always_inline]] bool find_caller(Registers& caller) noexcept {
     if (rule_.cfa == Rule::Cfa::expression) {
+      read_word(reader_, frame_.sp, cfa_);  // Brings the frame into view, where it mostly looks.
       if (!evaluate(rule_.expression, false, cfa_)) return false;
     } else {
       if (rule_.cfa == Rule::Cfa::unknown || !register_value(rule_.base, cfa_)) return false;
@@ -114,7 +115,7 @@ class LongStep {
   }
 
   [[gnu::noinline]] bool load(Address address, Address& value) noexcept {
-    stop_ = read_word(reader_, arch::strip_tag(address), value);
+    stop_ = reader_.peek(arch::strip_tag(address), value);
     return !stop_;
   }
 
@@ -155,7 +156,8 @@ class LongStep {
         [[fallthrough]];
       case Kind::at_cfa:
         last_slot_ = arch::strip_tag(slot);
-        return load(slot, value);
+        stop_ = read_word(reader_, last_slot_, value);
+        return !stop_;
       default:
         return false;
     }
@@ -165,20 +167,17 @@ class LongStep {
     return column != rule_.return_column && column != arch::kDwarfSp;
   }
 
-  // One register may be found through another, so none changes until all have been found.
-  [[gnu::noinline]] void follow_others() noexcept {
-    SIGWALK_INTERNAL_UNFILLED Address values[arch::kDwarfRegisters];
-    std::uint32_t found = 0;
-    const auto changes = [&](std::size_t i) noexcept {
-      return rule_.columns[i].kind() != Kind::same;
-    };
-    for (std::size_t i = 0; i < arch::kDwarfRegisters; ++i) {
-      if (changes(i) && callers_value(i, values[i])) found |= std::uint32_t{1} << i;
+  // One register may be found through another, so those that need none are replaced last.
+  [[gnu::always_inline]] void follow_others() noexcept {
+    for (std::size_t turn = 0; turn < 2 * arch::kDwarfRegisters; ++turn) {
+      const std::size_t number = turn % arch::kDwarfRegisters;
+      const Kind kind = rule_.columns[number].kind();
+      if (kind == Kind::same || (kind == Kind::at_cfa) != (turn != number)) continue;
+      Address value = 0;
+      const bool is_found = callers_value(number, value);
+      others_->replace(number, is_found, value);
     }
-    for (std::size_t i = 0; i < arch::kDwarfRegisters; ++i) {
-      if (changes(i)) others_->lose(i);
-      if ((found >> i & 1) != 0) others_->set(i, values[i]);
-    }
+    others_->commit();
   }
 
   const Rule& rule_;

@@ -4,7 +4,7 @@
 #define SIGWALK_INTERNAL_UNWIND_CALL_SITES_H_
 
 #include <cstddef>
-#include <cstdint>
+#include <optional>
 
 #include "sigwalk/internal/address.h"
 #include "sigwalk/internal/arch/dwarf.h"
@@ -28,7 +28,29 @@ class CallSites {
 
   // Whether `word` is in a module's code, just after a call.
   bool follows_call(Address word) noexcept {
-    return look_at(word) && arch::call_before(code_, word, module_code_).kind != Kind::none;
+    return is_address(word) && look_at(word) &&
+           arch::call_before(code_, word, module_code_).kind != Kind::none;
+  }
+
+  [[gnu::noinline]] static bool follows_call_anywhere(Address word) noexcept {
+    arch::Code code{};
+    return is_address(word) &&
+           copy_exactly(word - arch::Code::kBefore, code.bytes, arch::Code::kBefore) &&
+           arch::call_before(code, word, {kPageSize, arch::kAddressLimit}).kind != Kind::none;
+  }
+
+  // How much of the stack is freed by the first code after `pc` that frees a frame and returns.
+  [[gnu::noinline]] std::optional<std::size_t> popped_by_next_epilogue(Address pc) noexcept {
+    for (Address at = pc; at < pc + kLongestScan; at += kWordSize) {
+      if (!look_at(at)) break;
+      for (std::ptrdiff_t offset = 0; offset < static_cast<std::ptrdiff_t>(kWordSize); ++offset) {
+        if (!arch::frees_frame(code_, offset)) continue;
+        look_at(at + static_cast<Address>(offset) + arch::Code::kBefore);
+        if (const std::size_t size = arch::popped_by_epilogue(code_)) return size;
+        look_at(at);
+      }
+    }
+    return std::nullopt;
   }
 
   bool starts_function(Address word) noexcept { return word != 0 && function_at(word).low == word; }
@@ -48,6 +70,10 @@ class CallSites {
   static constexpr int kTailCalls = 2;
   static constexpr int kStubs = 3;
   static constexpr std::size_t kLongestScan = 8 << 10;
+
+  static bool is_address(Address word) noexcept {
+    return word >= RuleCache::kLowestKey && word < arch::kAddressLimit;
+  }
 
   // False if no module has code there.
   [[gnu::noinline]] bool look_at(Address pc) noexcept {
@@ -97,7 +123,7 @@ class CallSites {
   }
 
   template <int TailCalls>
-  [[gnu::noinline]] bool may_lead_there(arch::Branch branch) noexcept {
+  [[gnu::always_inline]] bool may_lead_there(arch::Branch branch) noexcept {
     const Address target = destination(branch);
     const Range function = target != 0 ? function_at(target) : Range{};
     if (function.empty()) return true;
@@ -121,7 +147,7 @@ class CallSites {
     return false;
   }
 
-  [[gnu::noinline]] bool has_no_frame_at(Address pc) noexcept {
+  [[gnu::always_inline]] bool has_no_frame_at(Address pc) noexcept {
     const ShortRule rule = rules_.find({pc}, false);
     return !rule.from_fp() && rule.size() == kWordSize;
   }

@@ -22,6 +22,7 @@ inline namespace SIGWALK_INTERNAL_REVISION {
 class FramePointerStep {
  public:
   [[gnu::always_inline]] static void begin(const Registers&) noexcept {}
+  [[gnu::always_inline]] static void prepare_process() noexcept {}
   [[gnu::always_inline]] static bool prepare(const Registers&) noexcept { return false; }
 
   template <class Stretch, class Sink>

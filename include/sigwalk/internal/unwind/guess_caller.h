@@ -2,12 +2,15 @@
 // hand-written assembly does.
 //
 // The return address is somewhere above the stack pointer. The guess is the first word there that
-// follows a call which can have led to such code, and from which rules lead on to the root.
+// follows a call which can have led to such code, and from which rules lead on to the root. A large
+// frame may hold such a word from an earlier call, so the place that an epilogue points to goes
+// first.
 
 #ifndef SIGWALK_INTERNAL_UNWIND_GUESS_CALLER_H_
 #define SIGWALK_INTERNAL_UNWIND_GUESS_CALLER_H_
 
 #include <cstddef>
+#include <optional>
 
 #include "sigwalk/internal/address.h"
 #include "sigwalk/internal/arch/dwarf.h"
@@ -59,46 +62,85 @@ class CallerGuess {
   static constexpr std::size_t kReachOfLeaf = 64 << 10;
   static constexpr std::size_t kReachOfCaller = 2 << 10;
   static constexpr std::size_t kLargestFrames = 8 << 20;
+  static constexpr int kMaxCalls = 256;
   static constexpr int kMaxCandidates = 32;
-  static constexpr std::size_t kSavedRegisters = 16;
-  static constexpr int kConvincingFrames = 16;
+  static constexpr std::size_t kSavedRegisters = 16 * kWordSize;
+  static constexpr int kConvincingFrames = 32;
+
+  // How well rules bear out a candidate.
+  enum class Support { none, weak, strong };
 
   // Where the frame pointer points, if that looks like a frame record; or else 0.
   [[gnu::noinline]] Address record_of(const Registers& frame) noexcept {
     const Address link = arch::strip_tag(frame.fp);
     Address pc = 0;
     if (link - frame.sp >= kReachOfLeaf || read_word(reader_, link + kWordSize, pc)) return 0;
-    return sites_.follows_call(arch::strip_signature(pc)) ? link : 0;
+    pc = arch::strip_signature(pc);
+    return sites_.follows_call(pc) || is_in_generated_code(pc, link) ? link : 0;
   }
 
+  // Where the next epilogue in the code would find its return address; 0 if there is none nearby.
+  // A subroutine without a frame, called by more such code, leaves it to its caller's epilogue.
+  [[gnu::noinline]] Address slot_by_epilogue(const Registers& frame) noexcept {
+    Address top = 0;
+    const bool is_subroutine = !read_word(reader_, frame.sp, top) && sites_.follows_call(top) &&
+                               rules_.find({top, 0, 0, 0, true}, false).bits == ShortRule::kNone;
+    const std::optional<std::size_t> size =
+        sites_.popped_by_next_epilogue(is_subroutine ? top : frame.pc);
+    // If nothing has been pushed yet, the return address is on top, and the search starts there.
+    if (!size || (!is_subroutine && sites_.follows_call(top))) return 0;
+    return frame.sp + (is_subroutine ? kWordSize : 0) + *size;
+  }
+
+  // Takes the first candidate with strong support, or failing that the first with any.
   [[gnu::always_inline]] bool search(Registers& frame, Address end) noexcept {
+    const Address lowest = frame.sp;
+    const Address fp = frame.fp;
+    const Address likeliest = slot_by_epilogue(frame);
+    Support best = Support::none;
+    int calls = 0;
     int candidates = 0;
-    for (Address slot = frame.sp; slot < end && candidates < kMaxCandidates; slot += kWordSize) {
+    // The first turn is for the likeliest.
+    for (Address next = lowest - kWordSize; next < lowest || next < end; next += kWordSize) {
+      const Address slot = next < lowest ? likeliest : next;
       Address word = 0;
+      if (slot < lowest || slot >= end) continue;
       if (read_word(reader_, slot, word)) break;
-      if (word < RuleCache::kLowestKey || word >= arch::kAddressLimit || !sites_.follows_call(word))
-        continue;
-      ++candidates;
-      Registers caller{word, slot + kWordSize, frame.fp, 0, true};
-      if (!sites_.may_call_code_without_rules(word) || !find_frame_pointer(caller, frame.sp))
-        continue;
-      frame = caller;
-      return true;
+      if (!sites_.follows_call(word)) continue;
+      if (++calls > kMaxCalls) break;
+      if (!sites_.may_call_code_without_rules(word)) continue;
+      Registers caller{word, slot + kWordSize, fp, 0, true};
+      Support support = find_frame_pointer(caller, lowest);
+      if (support == Support::strong && slot != lowest && is_in_stored_trace(slot))
+        support = Support::weak;
+      if (support > best) {
+        best = support;
+        frame = caller;
+      }
+      if (best == Support::strong || ++candidates == kMaxCandidates) break;
     }
-    return false;
+    return best != Support::none;
+  }
+
+  // Calls leave their return addresses at least two words apart. A profiler's buffer has them side
+  // by side, and there any rule leads to another.
+  bool is_in_stored_trace(Address slot) noexcept {
+    Address above = 0;
+    return !read_word(reader_, slot + kWordSize, above) && sites_.follows_call(above);
   }
 
   // The code may have used the frame pointer for its own ends, having saved it near the top of
-  // its frame. Whichever value leads to the root is taken.
-  [[gnu::always_inline]] bool find_frame_pointer(Registers& caller, Address lowest) noexcept {
-    if (leads_to_root(caller)) return true;
-    Address slot = caller.sp - 2 * kWordSize;
-    for (std::size_t i = 0; i < kSavedRegisters && slot >= lowest; ++i, slot -= kWordSize) {
-      if (read_word(reader_, slot, caller.fp)) return false;
-      if (caller.fp >= caller.sp && caller.fp - caller.sp < kLargestFrames && leads_to_root(caller))
-        return true;
+  // its frame. The first value that rules bear out is taken.
+  [[gnu::always_inline]] Support find_frame_pointer(Registers& caller, Address lowest) noexcept {
+    Support support = support_for(caller);
+    const Address top = caller.sp - 2 * kWordSize;
+    for (Address slot = top;
+         support == Support::none && slot >= lowest && top - slot < kSavedRegisters;
+         slot -= kWordSize) {
+      if (read_word(reader_, slot, caller.fp)) break;
+      if (caller.fp - caller.sp < kLargestFrames) support = support_for(caller);
     }
-    return false;
+    return support;
   }
 
   // A function that has made a record, or a call, has the link register to itself.
@@ -111,29 +153,41 @@ class CallerGuess {
       return false;
     }
     if (!sites_.follows_call(caller.pc)) return false;
-    if (!leads_to_root(caller)) {
+    if (support_for(caller) == Support::none) {
       raise_stack_pointer(caller, rules_.find(caller, false));
-      if (!leads_to_root(caller)) return false;
+      if (support_for(caller) == Support::none) return false;
     }
     frame = caller;
     return true;
   }
 
-  // Or far enough toward it, with each return address after a call.
-  [[gnu::noinline]] bool leads_to_root(const Registers& start) noexcept {
+  // Follows rules toward the root. Each return address on the way must follow a call.
+  [[gnu::noinline]] Support support_for(const Registers& start) noexcept {
     Registers frame = start;
     for (int frames = 0; frames < kConvincingFrames; ++frames) {
       const ShortRule rule = rules_.find(frame, false);
-      if (rule.bits == ShortRule::kRoot || rule.bits == ShortRule::kSignal) return frames != 0;
+      if (frames == 0 && !rule.leads_to_caller()) return Support::none;
+      // Under a profiler, the unused parts of a frame are full of the frames of past handlers.
+      if (rule.bits == ShortRule::kSignal) return Support::weak;
+      if (rule.bits == ShortRule::kRoot) return Support::strong;
       if (frames != 0 && !sites_.follows_call(frame.pc)) {
         // The first function of a fiber returns to the start of another, which nothing has called.
-        return sites_.starts_function(frame.pc);
+        const bool is_plausible =
+            sites_.starts_function(frame.pc) || is_in_generated_code(frame.pc, frame.sp);
+        return is_plausible ? Support::weak : Support::none;
       }
-      // The guess cannot look beyond more code without rules, or a rule that needs other registers.
-      if (!rule.leads_to_caller()) return frames != 0;
-      if (apply_short_rule(rule, frame, reader_)) return false;
+      // Nothing can be checked beyond more code without rules, or a rule that needs other
+      // registers.
+      if (!rule.leads_to_caller()) return Support::strong;
+      if (apply_short_rule(rule, frame, reader_)) return Support::none;
     }
-    return true;
+    return Support::strong;
+  }
+
+  // It takes a copy, which is not spent on a pointer into the stack that `sp` is on.
+  bool is_in_generated_code(Address pc, Address sp) noexcept {
+    return pc - sp >= kLargestFrames && reader_.may_probe_foreign() &&
+           CallSites::follows_call_anywhere(pc);
   }
 
   RuleFinder& rules_;

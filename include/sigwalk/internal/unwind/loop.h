@@ -4,6 +4,7 @@
 // A Reader has
 //   view()                  what can be read now; see View in memory/load.h
 //   reach(address, size)    moves the view there, or returns the Stop that prevents it
+//   peek(address, word)     reads one word without moving the view, or returns a Stop
 //   stack_at(address)       the extent of the known stack there, if any
 //   is_registered(address)  whether a user has said where the stack there ends
 //   may_probe_foreign()     whether memory outside all known stacks and modules may be read
@@ -16,6 +17,7 @@
 //   careful(frame, reader, switches)  always decides; returns a Stop if there is no caller
 // It also has
 //   begin(frame)                      takes note of a walk's first frame
+//   prepare_process()                 does what careful steps need done once
 //   prepare(frame)                    after quick() has failed, does what may let it go on, short
 //   of
 //                                     reading the stack; false if there is nothing to do

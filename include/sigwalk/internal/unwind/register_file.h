@@ -12,67 +12,67 @@
 #include "sigwalk/internal/address.h"
 #include "sigwalk/internal/arch/dwarf.h"
 #include "sigwalk/internal/config.h"
-#include "sigwalk/internal/unwind/stack_switches.h"
 #include "sigwalk/types.h"
 
 #pragma GCC visibility push(hidden)
 namespace sigwalk::internal {
 inline namespace SIGWALK_INTERNAL_REVISION {
 
+// The first frame of a walk, or the last that a signal has interrupted.
+struct Anchor {
+  // NOLINTNEXTLINE(*.UninitializedObject): every walk would pay for it, and sets it soon after.
+  explicit Anchor(const ucontext_t* context) noexcept : given_context(context) {}
+
+  union {
+    Registers frame;
+  };
+  const ucontext_t* given_context;  // The user's, or null.
+  Address context_on_stack = 0;     // The kernel's, which comes first if there is one.
+};
+
 class RegisterFile {
  public:
-  // NOLINTNEXTLINE(*.UninitializedObject): every walk would pay, and few need a register.
-  explicit RegisterFile(const ucontext_t* given) noexcept : given_(given) {}
-
-  // From here on they are those of `frame`, and are in the kernel's `context` on a stack.
-  void move_to(const Registers& to, Address context) noexcept {
-    frame = to;
-    given_ = nullptr;
-    context_on_stack_ = context;
-    in_context_ = context != 0 ? ~std::uint32_t{0} : 0;
-    known_ = 0;
-  }
+  // They start as the anchor's.
+  // NOLINTNEXTLINE(*.UninitializedObject): known_ says which values are set.
+  explicit RegisterFile(const Anchor& anchor) noexcept : anchor_(anchor) {}
 
   template <class Reader>
-  bool get(std::size_t number, Reader& reader, Address& value) const noexcept {
+  [[gnu::always_inline]] bool get(std::size_t number, Reader& reader,
+                                  Address& value) const noexcept {
     if ((known_ >> number & 1) != 0) {
       value = values_[number];
       return true;
     }
-    if ((in_context_ >> number & 1) == 0) return false;
-    if (given_ == nullptr) {
-      return context_on_stack_ != 0 &&
-             !read_word(reader,
-                        context_on_stack_ + arch::context_offset(static_cast<unsigned>(number)),
-                        value);
-    }
-    __builtin_memcpy(
-        &value,
-        reinterpret_cast<const char*>(given_) + arch::context_offset(static_cast<unsigned>(number)),
-        sizeof value);
+    if ((changed_ >> number & 1) != 0) return false;
+    const std::size_t offset = arch::context_offset(static_cast<unsigned>(number));
+    if (anchor_.context_on_stack != 0)
+      return !reader.peek(anchor_.context_on_stack + offset, value);
+    if (anchor_.given_context == nullptr) return false;
+    __builtin_memcpy(&value, reinterpret_cast<const char*>(anchor_.given_context) + offset,
+                     sizeof value);
     return true;
   }
 
-  void set(std::size_t number, Address value) noexcept {
+  // The callee's value is gone from then on, and the caller's can be had after commit().
+  void replace(std::size_t number, bool is_found, Address value) noexcept {
+    const std::uint32_t bit = std::uint32_t{1} << number;
+    changed_ |= bit;
+    known_ &= ~bit;
+    if (is_found) found_ |= bit;
     values_[number] = value;
-    known_ |= std::uint32_t{1} << number;
   }
 
-  void lose(std::size_t number) noexcept {
-    known_ &= ~(std::uint32_t{1} << number);
-    in_context_ &= ~(std::uint32_t{1} << number);
+  void commit() noexcept {
+    known_ |= found_;
+    found_ = 0;
   }
-
-  union {
-    Registers frame;  // Whose registers they are.
-  };
 
  private:
-  const ucontext_t* given_;  // The user's.
-  Address context_on_stack_ = 0;
+  const Anchor& anchor_;
   // A bit for each register.
-  std::uint32_t in_context_ = ~std::uint32_t{0};
+  std::uint32_t changed_ = 0;  // Since the anchor.
   std::uint32_t known_ = 0;
+  std::uint32_t found_ = 0;
   Address values_[arch::kDwarfRegisters];
 };
 

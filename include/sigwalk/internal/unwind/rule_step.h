@@ -38,18 +38,20 @@ class RuleStep {
   struct State {
     // A rule may be based on any register, and only a context has them all.
     [[gnu::always_inline]] State(TableSet& tables, const ucontext_t* context) noexcept
-        : rules(tables), others(context) {}
+        : rules(tables), anchor(context) {}
 
     RuleFinder rules;
-    RegisterFile others;  // Of some earlier frame; at first, of the start.
+    Anchor anchor;
     bool is_proven = true;
-    std::uint8_t guesses_left = 8;  // A search is slow, and junk could ask for one at each frame.
+    // Both are slow, and junk could ask for them at each frame.
+    std::uint8_t guesses_left = 8;
+    std::uint16_t repeats_left = 1 << 14;
   };
 
   RuleStep(TableSet& tables, State& state) noexcept : cache_(&tables.cache), state_(&state) {}
 
   [[gnu::always_inline]] void begin(const Registers& frame) const noexcept {
-    state_->others.frame = frame;
+    state_->anchor.frame = frame;
   }
 
   // No module has been confirmed yet, so there is no alias to look out for.
@@ -65,6 +67,8 @@ class RuleStep {
   [[gnu::always_inline]] bool quick(Registers& frame, Stretch stretch) const noexcept {
     return quick(*cache_, state_->rules.cache_key(frame), frame, stretch);
   }
+
+  static void prepare_process() noexcept { program_index->prepare(); }
 
   [[nodiscard, gnu::always_inline]] bool prepare(Registers frame) const noexcept {
     return state_->rules.enter_module_of(frame);
@@ -82,11 +86,7 @@ class RuleStep {
     if (rule.bits == ShortRule::kRoot) return ending(rule.bits, frame, state_->is_proven);
     if (rule.bits == ShortRule::kSignal) return cross_signal(frame, reader, switches);
     if (rule.bits == ShortRule::kLong) {
-      Outcome outcome = follow_whole_rule(frame, nullptr, reader);
-      if (!outcome.has_moved && !outcome.stop) {
-        bring_others_up_to(frame, reader);
-        outcome = follow_whole_rule(frame, &state_->others, reader);
-      }
+      const Outcome outcome = follow_long_rule(frame, reader);
       if (outcome.has_moved || outcome.stop) return outcome.stop;
     }
     state_->is_proven = false;
@@ -181,49 +181,60 @@ class RuleStep {
       return Stop::end_of_chain;
     }
     frame = saved;
-    state_->others.move_to(saved, context);
+    state_->anchor.frame = saved;
+    state_->anchor.context_on_stack = context;
     return std::nullopt;
   }
 
+  // Following all registers would slow every step, for the sake of a few frames. So if the rule
+  // needs one, the walk is repeated for them from its anchor.
   template <class Reader>
-  [[gnu::noinline]] Outcome follow_whole_rule(Registers& frame, RegisterFile* others,
-                                              Reader& reader) noexcept {
+  [[gnu::noinline]] Outcome follow_long_rule(Registers& frame, Reader& reader) noexcept {
     Unset<Module> module;
-    if (!state_->rules.modules().find(key_of(frame) - 1, ModuleFinder::Effort::all, module.value))
-      return {};
-    return follow_rule_in(module.value, frame, others, reader);
+    const auto follow = [&](Registers& from, RegisterFile* others) noexcept {
+      const bool has_module =
+          state_->rules.modules().find(key_of(from) - 1, ModuleFinder::Effort::all, module.value);
+      return has_module ? follow_whole_rule(module.value, from, others, reader) : Outcome{};
+    };
+    const Outcome outcome = follow(frame, nullptr);
+    if (outcome.has_moved || outcome.stop) return outcome;
+    SIGWALK_INTERNAL_UNFILLED RegisterFile others(state_->anchor);
+    for (Registers earlier = state_->anchor.frame;
+         earlier.sp != frame.sp || earlier.pc != frame.pc;) {
+      if (earlier.sp > frame.sp || state_->repeats_left == 0) return {};
+      --state_->repeats_left;
+      if (!follow(earlier, &others).has_moved && !leave_stub(earlier, reader)) return {};
+    }
+    return follow(frame, &others);
   }
 
   template <class Reader>
-  [[gnu::noinline]] static Outcome follow_rule_in(const Module& module, Registers& frame,
-                                                  RegisterFile* others, Reader& reader) noexcept {
+  [[gnu::noinline]] static Outcome follow_whole_rule(const Module& module, Registers& frame,
+                                                     RegisterFile* others,
+                                                     Reader& reader) noexcept {
     SIGWALK_INTERNAL_UNFILLED ModuleBytes bytes(module);
     SIGWALK_INTERNAL_UNFILLED Rule rule;
     if (!read_rule(bytes, key_of(frame) - 1, rule)) return {};
+    return apply_whole_rule(rule, bytes, frame, others, reader);
+  }
+
+  template <class Reader>
+  [[gnu::noinline]] static Outcome apply_whole_rule(const Rule& rule, ModuleBytes& bytes,
+                                                    Registers& frame, RegisterFile* others,
+                                                    Reader& reader) noexcept {
     LongStep<Reader> step(rule, bytes, frame, others, reader);
     Registers caller;
     if (!step.find_caller(caller)) return {false, step.stop()};
     frame = caller;
-    if (others != nullptr) others->frame = caller;
     return {true, std::nullopt};
   }
 
-  // Following all registers would slow every step, for the sake of a few frames. So the walk is
-  // repeated for them on demand, from where it last got to.
+  // A stub has no FDE, and changes no register that its caller may rely on.
   template <class Reader>
-  [[gnu::noinline]] void bring_others_up_to(const Registers& frame, Reader& reader) noexcept {
-    RegisterFile& others = state_->others;
-    const auto is_there = [&]() noexcept {
-      return others.frame.sp == frame.sp && others.frame.pc == frame.pc;
-    };
-    while (others.frame.sp <= frame.sp && !is_there()) {
-      if (follow_whole_rule(others.frame, &others, reader).has_moved) continue;
-      // A stub has no FDE, and changes no register that its caller may rely on.
-      const ShortRule stub = others.frame.pc_is_return_address ? ShortRule{ShortRule::kNone}
-                                                               : rule_from_code(others.frame, true);
-      if (!stub.leads_to_caller() || apply_short_rule(stub, others.frame, reader)) break;
-    }
-    if (!is_there()) others.move_to(frame, 0);
+  [[gnu::noinline]] static bool leave_stub(Registers& frame, Reader& reader) noexcept {
+    if (frame.pc_is_return_address) return false;
+    const ShortRule rule = rule_from_code(frame, true);
+    return rule.leads_to_caller() && !apply_short_rule(rule, frame, reader);
   }
 
   template <class Reader>

@@ -28,8 +28,8 @@ template <class Sink>
 [[gnu::always_inline]] inline Trace walk_by_rules(TableSet& tables, Options options, Sink sink,
                                                   const ucontext_t& context) noexcept {
   SIGWALK_INTERNAL_UNFILLED RuleStep::State state(tables, &context);
-  state.others.frame = arch::registers_of(context);
-  return walk_by(RuleStep(tables, state), sink, options, state.others.frame);
+  state.anchor.frame = arch::registers_of(context);
+  return walk_by(RuleStep(tables, state), sink, options, state.anchor.frame);
 }
 
 }  // namespace SIGWALK_INTERNAL_TLS_KIND

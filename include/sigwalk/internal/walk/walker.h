@@ -53,8 +53,9 @@ class Walker {
     if (SIGWALK_INTERNAL_LIKELY(trace.stop != kUnfinished)) return trace;
     trace = walk_on(trace.depth);
     if (trace.stop != kUnfinished) return trace;
-    // A thread's first use takes much stack, so it comes before a reader exists.
+    // A first use takes much stack, so it comes before a reader exists.
     StackReader::prepare_thread();
+    Step::prepare_process();
     return walk_carefully(trace.depth);
   }
 
