@@ -18,6 +18,12 @@ target_link_libraries(sigwalk_bench PRIVATE sigwalk::sigwalk sigwalk_bench_place
   absl::stacktrace benchmark::benchmark SQLite::SQLite3 ${BOOST_CONTEXT_LIBRARY}
   Threads::Threads ${CMAKE_DL_LIBS})
 
+add_library(malloc_tracer MODULE programs/malloc_tracer.cc)
+target_link_libraries(malloc_tracer PRIVATE sigwalk::core ${CMAKE_DL_LIBS})
+include(${PROJECT_SOURCE_DIR}/cmake/llvm.cmake)
+add_executable(llvm_client programs/llvm_client.cc)
+target_link_libraries(llvm_client PRIVATE sigwalk::core llvm_library ${CMAKE_DL_LIBS})
+
 # tools/measure.py builds its own copy. This one is for the compilers' warnings and the linters.
 add_library(sigwalk_bench_empty_handler OBJECT record/empty_handler.cc)
 target_link_libraries(sigwalk_bench_empty_handler PRIVATE sigwalk::core)

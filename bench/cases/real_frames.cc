@@ -1,4 +1,4 @@
-// The mean frame of a real program: SQLite, sampled by a timer and walked by tables.
+// The mean frame of a real program: SQLite, sampled by a timer and walked by rules.
 
 #include <sqlite3.h>
 #include <unistd.h>
@@ -10,9 +10,10 @@
 #include <iterator>
 #include <stdexcept>
 
+#include <sigwalk/exact.h>
+
 #include "bench/harness/case.h"
 #include "bench/harness/rounds.h"
-#include "bench/harness/tables.h"
 
 namespace sigwalk::bench {
 namespace {
@@ -44,7 +45,7 @@ void take_sample(int, siginfo_t* info, void* untyped_context) {
   Samples& samples = *static_cast<Samples*>(info->si_value.sival_ptr);
   const auto& context = *static_cast<const ucontext_t*>(untyped_context);
   void* pcs[256];
-  const Trace trace = sigwalk::unwind(tables, context, pcs, std::size(pcs));
+  const Trace trace = sigwalk::unwind(exact, context, pcs, std::size(pcs));
   if (trace.stop != Stop::root) {
     ++samples.incomplete;
     return;
@@ -86,7 +87,7 @@ class Sampling {
 // Leaves the caller's frame, and all outside it, out of the sums.
 [[gnu::noinline]] void mark_base(Samples& samples) {
   samples.stack_base = reinterpret_cast<std::uintptr_t>(__builtin_dwarf_cfa());
-  samples.outer_frames = sigwalk::walk(tables, [](const Frame&) {}).depth - 1;
+  samples.outer_frames = sigwalk::walk(exact, [](const Frame&) {}).depth - 1;
 }
 
 bool run_queries(Samples& samples) {
@@ -100,7 +101,6 @@ bool run_queries(Samples& samples) {
 }
 
 Measurement measure_sqlite() {
-  refresh_tables();
   Samples samples;
   const double start = now_ns();
   if (!run_queries(samples)) throw std::runtime_error("a query failed");

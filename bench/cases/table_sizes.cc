@@ -10,32 +10,28 @@
 #include "bench/harness/case.h"
 #include "bench/harness/rounds.h"
 #include "lib/unwind_tables/eh_frame.h"
-#include "lib/unwind_tables/loaded_module.h"
+#include "sigwalk/internal/modules/locate.h"
 
 namespace sigwalk::bench {
 namespace {
 
-// The result stays valid because the library is never closed.
-internal::EhFrameSource eh_frame_of(void* library) {
-  struct Search {
-    link_map* wanted = nullptr;
-    internal::EhFrameSource found;
-  } search;
-  if (dlinfo(library, RTLD_DI_LINKMAP, &search.wanted) != 0) throw std::runtime_error(dlerror());
-  const auto visit = [](dl_phdr_info* info, std::size_t, void* data) {
-    auto& [wanted, found] = *static_cast<Search*>(data);
-    if (info->dlpi_addr == wanted->l_addr) found = internal::LoadedModule(*info).eh_frame();
-    return 0;
-  };
-  dl_iterate_phdr(visit, &search);
-  return search.found;
+// It may be read in place, as under the loader's lock, because the library is never closed.
+internal::Module module_of(void* library) {
+  link_map* entry = nullptr;
+  internal::Module module{};
+  if (dlinfo(library, RTLD_DI_LINKMAP, &entry) != 0 ||
+      !read_listed_layout(internal::address_of(entry), 0, module)) {
+    throw std::runtime_error("the library's headers cannot be read");
+  }
+  return module;
 }
 
 Measurement measure_table(void* library) {
   if (library == nullptr) throw Unavailable("the library is not installed");
-  const internal::EhFrameSource source = eh_frame_of(library);
+  const internal::Module module = module_of(library);
+  internal::ModuleBytes bytes(module);
   const double start = now_ns();
-  const internal::ParsedEhFrame parsed = internal::parse_eh_frame(source);
+  const internal::ParsedEhFrame parsed = internal::parse_eh_frame(bytes);
   Measurement measurement;
   measurement.ns = now_ns() - start;
   if (parsed.functions == 0 || parsed.damaged != 0) throw std::runtime_error("an incomplete table");

@@ -1,4 +1,4 @@
-"""Walks by unwind tables, against libunwind's."""
+"""Walks by unwind rules, against libunwind's."""
 
 from typing import Iterator
 
@@ -22,7 +22,7 @@ def tables(results: Results) -> Iterator[Table]:
             case = f"tables/{code}/{stacks}"
             rows.append([title, preposition, results.ns(case), 1 / results.ratio(case),
                          system_calls_cell(results, case)])
-    yield Table("Unwind tables: speed",
-                "One warm walk by `sigwalk::unwind(tables, ...)`, against `unw_backtrace`.",
+    yield Table("Exact traces: warm",
+                "One warm walk by `sigwalk::unwind(exact, ...)`, against `unw_backtrace`.",
                 ["Stacks", "Frame pointers", "ns", "libunwind ÷ sigwalk", "System calls"], rows,
                 label_columns=2)

@@ -29,7 +29,10 @@ class KnownModules {
       if (module.code.contains(pc)) return i;
       with_data = i;  // Or a gap between its segments, where another module may lie.
     }
-    return with_data != kNotFound && slots_[with_data].load(0, module) ? with_data : kNotFound;
+    // Another thread may have given the slot to another module meanwhile.
+    const bool has_data =
+        with_data != kNotFound && slots_[with_data].load(0, module) && module.extent.contains(pc);
+    return has_data ? with_data : kNotFound;
   }
 
   [[gnu::noinline]] void add(const Module& module) noexcept {

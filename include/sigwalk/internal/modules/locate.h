@@ -61,26 +61,6 @@ inline bool describe_unlisted(Address pc, Module& module) noexcept {
   return read(image_at(listed.load_bias)) || read(image_at(low)) || read(program_image());
 }
 
-// Another module may have taken this one's place before its witness was read, and then that
-// witness would vouch for the wrong layout. So the layout is read again while the witness holds.
-[[gnu::noinline]] inline bool has_same_layout(Address entry, const Module& module) noexcept {
-  if (module.segment.empty()) return true;  // Only the loader knew it.
-  Unset<Module> room;
-  const Module& again = room.value;
-  return read_listed_layout(entry, module.extent.low, room.value) &&
-         again.header == module.header && again.build_id.low == module.build_id.low &&
-         again.code.low == module.code.low && again.code.high == module.code.high &&
-         again.extent.high == module.extent.high && is_still_there(module);
-}
-
-// False if the module has gone. This code's own may have come from dlopen, but all that is known
-// here goes with it.
-inline bool settle_life(Address entry, Module& module) noexcept {
-  const bool is_own = module.extent.contains(address_of(&first_loader_list));
-  return module.is_program || is_own || was_loaded_at_start(entry) ||
-         (identify(module) && has_same_layout(entry, module));
-}
-
 // Both return the module's entry, or 0.
 
 [[gnu::noinline]] inline Address ask_loader(Address pc, Module& module) noexcept {
@@ -115,6 +95,26 @@ inline bool settle_life(Address entry, Module& module) noexcept {
 // Finds the library at `pc`, or one nearby, and returns its entry, or 0.
 inline Address locate_library(Address pc, Module& module) noexcept {
   return loader_answers_quickly() ? ask_loader(pc, module) : search_loader_list(pc, module);
+}
+
+// Another module may have taken this one's place before its witness was read, and then that
+// witness would vouch for the wrong layout. So the layout is read again while the witness holds.
+[[gnu::noinline]] inline bool has_same_layout(Address entry, const Module& module) noexcept {
+  Unset<Module> room;
+  Module& again = room.value;
+  const bool is_found = loader_answers_quickly() ? ask_loader(module.code.low, again) == entry
+                                                 : read_listed_layout(entry, 0, again);
+  return is_found && again.header == module.header && again.build_id.low == module.build_id.low &&
+         again.code.low == module.code.low && again.code.high == module.code.high &&
+         again.extent.high == module.extent.high && is_still_there(module);
+}
+
+// False if the module has gone. This code's own may have come from dlopen, but all that is known
+// here goes with it.
+inline bool settle_life(Address entry, Module& module) noexcept {
+  const bool is_own = module.extent.contains(address_of(&first_loader_list));
+  return module.is_program || is_own || was_loaded_at_start(entry) ||
+         (identify(module) && has_same_layout(entry, module));
 }
 
 }  // namespace SIGWALK_INTERNAL_REVISION

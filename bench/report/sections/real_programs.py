@@ -1,0 +1,38 @@
+"""Exact traces in whole programs, with no set-up."""
+
+from typing import Iterator
+
+from report.results import Results
+from report.table import Cell, Table, count_cell
+
+ORDER = 55
+
+PROGRAMS = {
+    "sqlite3": "sqlite3",
+    "python3": "python3",
+    "cc1plus": "GCC's C++ compiler",
+    "python3_extension": "python3 in SQLite, through two libraries from dlopen",
+}
+
+
+def tables(results: Results) -> Iterator[Table]:
+    rows: list[list[Cell]] = []
+    for name, title in PROGRAMS.items():
+        case = f"exact/malloc/{name}"
+        rows.append([title, count_cell(results.figure(case, "traces")),
+                     results.figure(case, "frames"), results.ns(case), 1 / results.ratio(case)])
+    yield Table("Exact traces: at every malloc",
+                "The mean trace of a whole run, first ones included, against `unw_backtrace`.",
+                ["Program", "Traces", "Frames", "ns", "libunwind ÷ sigwalk"], rows)
+
+    first, many = "exact/first_trace", "exact/many_addresses"
+    yield Table("Exact traces: the first",
+                "A process's first trace, from under libLLVM, against `_Unwind_Backtrace`.",
+                ["Library", "µs", "sigwalk ÷ libgcc", "KiB touched", "KiB touched by libgcc"],
+                [["libLLVM", results.ns(first) / 1e3, results.ratio(first),
+                  results.figure(first, "kibibytes"),
+                  results.figure(first, "reference_kibibytes")]])
+    yield Table("Exact traces: beyond the cache",
+                "One step from each of 655,360 addresses, ten times what the cache holds.",
+                ["Library", "ns", "KiB of private memory"],
+                [["libLLVM", results.ns(many), results.figure(many, "kibibytes")]])
