@@ -56,8 +56,9 @@ Module place(const std::uint8_t* data, std::size_t size) {
   module.segment = {low, low + size};
   module.header = data[0] == 1 ? low : 0;
   module.witness = address_of(&serial);
-  module.witness_value = ++serial;
-  module.alias = alias_for(serial);
+  module.witness_size = sizeof serial;
+  ++serial;
+  module.alias = present_alias(module);
   return module;
 }
 

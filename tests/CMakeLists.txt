@@ -26,17 +26,19 @@ target_compile_definitions(shared_walker PRIVATE SIGWALK_SHARED_STATE=1)
 add_library(tls_hog MODULE modules/tls_hog.cc)
 
 # frame_libraries(NAME): the target NAME_frame_libraries. It builds, in the present folder, two
-# libraries that differ only in a frame's size, with build ids and without.
+# libraries that differ only in a frame's size, with build ids, without, and with ids
+# that differ only at the end.
 function(frame_libraries name)
   add_custom_target(${name}_frame_libraries)
-  foreach(id IN ITEMS sha1 none)
+  foreach(id IN ITEMS sha1 none serial)
     foreach(size IN ITEMS 256 288)
       set(library ${name}_frame_${size}_${id})
       add_library(${library} MODULE ${PROJECT_SOURCE_DIR}/tests/modules/frame.cc)
       set_target_properties(${library} PROPERTIES OUTPUT_NAME frame_${size}_${id})
       target_compile_definitions(${library} PRIVATE SIGWALK_TEST_FRAME=${size})
       target_compile_options(${library} PRIVATE -fomit-frame-pointer -fno-sanitize=all -fno-stack-protector)
-      target_link_options(${library} PRIVATE -nostdlib LINKER:--build-id=${id})
+      string(REPLACE serial 0x0000000000000${size} style ${id})
+      target_link_options(${library} PRIVATE -nostdlib LINKER:--build-id=${style})
       add_dependencies(${name}_frame_libraries ${library})
     endforeach()
   endforeach()

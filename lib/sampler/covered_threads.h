@@ -38,6 +38,9 @@ struct ThreadSlot {
   std::vector<void*> pcs;
   std::vector<std::uintptr_t> runtime_frames;
   SpareStack spare_stack;
+  // In ticks: when the last walk ended, and how long the thread is to run before the next.
+  std::uint64_t walk_ended = 0;
+  std::uint64_t rest = 0;
 
   // Ticks can miss a thread for many periods in a row, and its clock is gone once it has exited.
   // To account for that time, these are its last sample, and its clock as last read, and when.

@@ -6,6 +6,7 @@
 #include "lib/process/cancellation.h"
 #include "lib/sampler/sampler_run.h"
 #include "lib/unwind_tables/empty_tables.h"
+#include "sigwalk/internal/arch/dwarf.h"
 
 namespace sigwalk::internal {
 
@@ -50,7 +51,10 @@ bool SamplerRun::on_signal(Visit& visit, const siginfo_t& info, ucontext_t& cont
   const nanoseconds clock = read_clock(is_wall ? CLOCK_MONOTONIC : CLOCK_THREAD_CPUTIME_ID);
   const bool is_needless_backup = info.si_code == SI_TIMER && slot->descriptor >= 0 &&
                                   clock - slot->sampled_until.load() < 2 * options_.period;
-  if (!is_needless_backup) sample_this_thread(visit, *slot, context, clock);
+  // A walk that has to guess may take longer than the period, and then the thread would never run
+  // again. So it gets as long as the last walk took. The time goes to its next sample.
+  const bool is_resting = arch::ticks() - slot->walk_ended < slot->rest;
+  if (!is_needless_backup && !is_resting) sample_this_thread(visit, *slot, context, clock);
   return false;
 }
 
@@ -64,7 +68,11 @@ void SamplerRun::sample_this_thread(Visit& visit, ThreadSlot& slot, const uconte
   const bool adds_frames = runtime.add_frames != nullptr && !in_collector;
   const auto take = [&] {
     slot.last_sample.depth = 0;  // Its frames are overwritten, and a callback may not return.
+    const std::uint64_t start = arch::ticks();
     Sample sample = native_sample(tid, context, slot.pcs);
+    slot.walk_ended = arch::ticks();
+    // The limit is for a walk that only seemed long, since the thread was not running.
+    slot.rest = lesser(slot.walk_ended - start, 64 * arch::ticks_in_a_moment());
     sample.weight = clock - slot.sampled_until.load();
     sample.in_collector = in_collector;
     const auto add_frames = [&] { add_runtime_frames(sample, slot.runtime_frames); };

@@ -19,7 +19,7 @@ endfunction()
 
 exact_program(exact ${SIGWALK_TEST_LINK})
 if(SIGWALK_TEST_SHIPPED_LIBRARY)
-  exact_program(exact_static -static)
+  exact_program(exact_static_lld -static -fuse-ld=lld -Wl,--no-eh-frame-hdr)
   exact_program(exact_static_pie -static-pie)
   exact_program(exact_no_pie -no-pie)
 endif()

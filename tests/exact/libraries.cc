@@ -55,25 +55,12 @@ SCENARIO(library_is_followed_as_soon_as_it_is_loaded) {
 }
 
 // LIVE: only these are loaded from in place.
-SCENARIO(just_the_modules_from_the_start_are_permanent) {
+SCENARIO(only_modules_from_the_start_are_permanent) {
   if (is_static()) skip("a static program loads no modules");
-  struct Codes {
-    void (*in_module[64])();
-    std::size_t count;
-  } first{};
-  const auto add = [](dl_phdr_info* info, std::size_t, void* data) {
-    auto& codes = *static_cast<Codes*>(data);
-    Module module{};
-    CHECK(read_layout({address(info->dlpi_phdr), info->dlpi_phnum, info->dlpi_addr}, module));
-    codes.in_module[codes.count++] = reinterpret_cast<void (*)()>(module.code.low);
-    return 0;
-  };
-  dl_iterate_phdr(add, &first);
   const Library library("libframe_256_sha1.so");
   CHECK(life_of(library.function()) != Module::Life::permanent);
-  CHECK_THAT(first.count, >=, 2);
-  for (std::size_t i = 0; i < first.count; ++i)
-    CHECK(life_of(first.in_module[i]) == Module::Life::permanent);
+  CHECK(life_of(map) == Module::Life::permanent);
+  CHECK(life_of(dlsym(RTLD_DEFAULT, "getppid")) == Module::Life::permanent);
 }
 
 // FRESH.
@@ -98,10 +85,8 @@ SCENARIO(library_without_a_build_id_takes_anothers_place) {
   check_swaps("libframe_256_none.so", "libframe_288_none.so");
 }
 
-SCENARIO(library_is_checked_by_copy_if_futex_is_refused) {
-  skip_if_sanitized("sanitizers need futex");
-  refuse_system_call(SYS_futex, EPERM);
-  check_swaps("libframe_256_sha1.so", "libframe_288_sha1.so");
+SCENARIO(library_takes_the_place_of_one_with_nearly_its_build_id) {
+  check_swaps("libframe_256_serial.so", "libframe_288_serial.so");
 }
 
 SCENARIO(pc_in_an_unloaded_library_has_no_rule) {
@@ -130,7 +115,7 @@ SCENARIO(pc_in_an_unloaded_library_has_no_rule) {
   }
 }
 
-SCENARIO_ONCE(warm_walk_through_a_library_makes_one_call) {
+SCENARIO_ONCE(warm_walk_through_a_library_makes_one_copy_at_most) {
   skip_if_sanitized("sanitizers make calls of their own");
   static CallBack* function;
   const Library library("libframe_256_sha1.so");
@@ -140,8 +125,8 @@ SCENARIO_ONCE(warm_walk_through_a_library_makes_one_call) {
     const auto count = [](void* same) {
       int calls = 0;
       for (int round = 0; round < 2; ++round)
-        calls = static_cast<SystemCallCounter*>(same)->count([] { trace(); });
-      CHECK_THAT(calls, ==, 1);
+        calls = static_cast<SystemCallCounter*>(same)->count([] { trace(); }, SYS_process_vm_readv);
+      CHECK_THAT(calls, <=, 1);
     };
     function(count, data);
     no_tail_call();

@@ -65,7 +65,7 @@ SCENARIO(first_walk_makes_only_the_listed_system_calls) {
   const Stop stop = healthy_stop();
   chain.run([&] {
     kill_on_all_system_calls_but({SYS_process_vm_readv, SYS_rt_sigprocmask, SYS_madvise, SYS_gettid,
-                                  SYS_getpid, SYS_futex, SYS_exit_group});
+                                  SYS_getpid, SYS_exit_group});
     expect_trace(chain, stop);
     pass();
   });
@@ -110,6 +110,12 @@ SCENARIO_ONCE(first_walk_survives_a_jump_and_a_walk_at_any_instruction) {
     };
     CHECK_THAT(status_of_child([&] { chain.run(run); }), ==, 0);
   }
+}
+
+// It asks for the vDSO, of which there is none under an emulator.
+SCENARIO(pc_outside_all_modules_ends_the_chain) {
+  const std::uintptr_t nowhere = address(map(page_size()).low);
+  CHECK_THAT(trace(Registers{nowhere + 64, nowhere}).trace.stop, ==, Stop::end_of_chain);
 }
 
 SCENARIO_ONCE(report_names_the_program) {

@@ -8,7 +8,7 @@ levels=("${@:2}")
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 
-allowed='getauxval|pthread_self|_dl_find_object|_dl_debug_addr|_GLOBAL_OFFSET_TABLE_|__stack_chk_(fail|guard)|__aarch64_.*'
+allowed='getauxval|pthread_self|__errno_location|_dl_find_object|_dl_debug_addr|_GLOBAL_OFFSET_TABLE_|__stack_chk_(fail|guard)|__aarch64_.*'
 
 for level in "${levels[@]}"; do
   "$compiler" -std=c++17 "$level" -fPIC -fno-exceptions -I. -Iinclude \

@@ -72,6 +72,24 @@ inline Address constant_register(Address number) noexcept {
   return granules;
 }
 
+inline std::uint64_t ticks() noexcept {
+  std::uint64_t count;
+  asm volatile("mrs %0, cntvct_el0" : "=r"(count) : : "memory");
+  return count;
+}
+
+inline std::uint64_t ticks_in_a_moment() noexcept {
+  std::uint64_t per_second;
+  asm("mrs %0, cntfrq_el0" : "=r"(per_second));
+  return per_second / 166'000;
+}
+
+inline auto bound_errno_location() noexcept {
+  int* (*function)() noexcept;
+  asm("adrp %0, :got:__errno_location; ldr %0, [%0, :got_lo12:__errno_location]" : "=r"(function));
+  return function;
+}
+
 inline Address bound_find_object() noexcept {
   Address address;
   asm(".weak _dl_find_object; adrp %0, :got:_dl_find_object; ldr %0, [%0, "

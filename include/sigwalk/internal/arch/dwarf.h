@@ -44,9 +44,14 @@ SIGWALK_INTERNAL_PORT_FUNCTION(bool, frees_frame(Code{}, 0));
 SIGWALK_INTERNAL_PORT_FUNCTION(std::size_t, popped_by_epilogue(Code{}));
 // The value of a register that is the same in all frames; 0 for any other.
 SIGWALK_INTERNAL_PORT_FUNCTION(Address, constant_register(Address{}));
+// The processor's own clock, which no library can stand in for; and how far it runs in about
+// 6 microseconds.
+SIGWALK_INTERNAL_PORT_FUNCTION(std::uint64_t, ticks());
+SIGWALK_INTERNAL_PORT_FUNCTION(std::uint64_t, ticks_in_a_moment());
 // The addresses of _dl_find_object and _dl_debug_addr, bound at load time; 0 if libc lacks one.
 SIGWALK_INTERNAL_PORT_FUNCTION(Address, bound_find_object());
 SIGWALK_INTERNAL_PORT_FUNCTION(Address, bound_debug_address());
+SIGWALK_INTERNAL_PORT_FUNCTION(int*, bound_errno_location()());
 
 }  // namespace sigwalk::internal::arch
 

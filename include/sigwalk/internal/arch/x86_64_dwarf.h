@@ -155,6 +155,23 @@ inline std::size_t popped_by_epilogue(const Code& code) noexcept {
 
 constexpr Address constant_register(Address) noexcept { return 0; }
 
+inline std::uint64_t ticks() noexcept {
+  std::uint32_t low;
+  std::uint32_t high;
+  asm volatile("rdtsc" : "=a"(low), "=d"(high) : : "memory");
+  return std::uint64_t{high} << 32 | low;
+}
+
+// The counter runs at the processor's nominal speed.
+constexpr std::uint64_t ticks_in_a_moment() noexcept { return 16384; }
+
+inline auto bound_errno_location() noexcept {
+  int* (*function)() noexcept;
+  asm("mov {__errno_location@GOTPCREL(%%rip), %0|%0, [rip + __errno_location@GOTPCREL]}"
+      : "=r"(function));
+  return function;
+}
+
 inline Address bound_find_object() noexcept {
   Address address;
   asm(".weak _dl_find_object; mov {_dl_find_object@GOTPCREL(%%rip), %0|%0, [rip + "

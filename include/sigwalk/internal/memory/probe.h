@@ -8,7 +8,6 @@
 #include <atomic>
 #include <cerrno>
 #include <cstddef>
-#include <cstdint>
 
 #include "sigwalk/internal/address.h"
 #include "sigwalk/internal/arch/arch.h"
@@ -122,16 +121,6 @@ inline std::size_t copy_memory(Address from, void* to, std::size_t needed,
                                                          std::size_t size) noexcept {
   return Range{kPageSize, arch::kAddressLimit}.contains(from, size) &&
          copy_memory(from, to, size, size) == size;
-}
-
-// Whether the aligned word at `address` is readable and has this value. It costs a fraction of
-// a copy, and cannot lose a race with munmap, whichever probe is in use.
-inline bool word_equals(Address address, std::uint32_t value) noexcept {
-  // Valgrind would report an unreadable futex as a bug.
-  const long result = arch::running_on_valgrind() ? -ENOSYS : os::compare_word(address, value);
-  if (result == 0 || result == -EAGAIN || result == -EFAULT) return result == 0;
-  std::uint32_t found = 0;
-  return copy_exactly(address, &found, sizeof found) && found == value;
 }
 
 }  // namespace SIGWALK_INTERNAL_REVISION

@@ -10,7 +10,7 @@
 #include <cstdint>
 
 #include "sigwalk/internal/address.h"
-#include "sigwalk/internal/arch/arch.h"
+#include "sigwalk/internal/arch/dwarf.h"
 #include "sigwalk/internal/config.h"
 #include "sigwalk/internal/memory/probe.h"
 #include "sigwalk/internal/modules/module.h"
@@ -20,7 +20,14 @@
 namespace sigwalk::internal {
 inline namespace SIGWALK_INTERNAL_REVISION {
 
-inline Address auxiliary_value(Address type) noexcept { return arch::bound_getauxval()(type); }
+// 0 if the kernel gave none, as with the vDSO under an emulator. getauxval sets errno then.
+[[gnu::noinline]] inline Address auxiliary_value(Address type) noexcept {
+  int* const error = arch::bound_errno_location()();
+  const int before = *error;
+  const Address value = arch::bound_getauxval()(type);
+  *error = before;
+  return value;
+}
 
 inline bool is_vdso(const Module& module) noexcept {
   return module.extent.low == auxiliary_value(AT_SYSINFO_EHDR);
@@ -104,9 +111,12 @@ struct ElfImage {
         if (segment.p_type != PT_LOAD || range.empty()) return;
         extend(module.extent, range);
         if ((segment.p_flags & PF_X) != 0) extend(module.code, range);
-        // Without a header to point at it, .eh_frame is looked for at the end of what is read-only.
+        // Without a header to point at it, .eh_frame is looked for among the read-only data. Some
+        // linkers put that in the segment of the code.
         const bool has_rules =
-            module.header != 0 ? range.contains(module.header) : (segment.p_flags & PF_W) == 0;
+            module.header != 0 ? range.contains(module.header)
+                               : segment.p_flags == PF_R ||
+                                     (segment.p_flags == (PF_R | PF_X) && module.segment.empty());
         if (has_rules && (segment.p_flags & PF_R) != 0) module.segment = range;
       });
   return is_whole && !module.code.empty();
@@ -123,25 +133,18 @@ struct ElfImage {
 
 // Gives a module that can be unloaded its witness and alias. False if it has gone already.
 [[gnu::noinline]] inline bool identify(Module& module) noexcept {
-  constexpr std::size_t kFirstEntryOfHeader = 12;
-  Address id[4] = {};
-  std::size_t size = lesser(sizeof id, module.build_id.high - module.build_id.low);
   module.life = Module::Life::identified;
   module.witness = module.build_id.low;
+  module.witness_size = static_cast<std::uint32_t>(module.build_id.high - module.build_id.low);
   // A shorter id was chosen by hand, and two builds may share it.
-  if (size < kWordSize) {
-    // These words show at least that a module of much the same layout is there.
+  if (module.witness_size < kWordSize || module.witness_size > kMaxWitnessSize) {
+    // Its first bytes show at least that a module of much the same layout is there.
     module.life = Module::Life::anonymous;
-    module.witness = module.header != 0 ? module.header + kFirstEntryOfHeader
-                                        : module.extent.low + offsetof(Elf64_Ehdr, e_shoff);
-    size = sizeof module.witness_value;
+    module.witness = module.header != 0 ? module.header : module.extent.low;
+    module.witness_size = 16;
   }
-  if (!copy_exactly(module.witness, id, size)) return false;
-  module.witness_value = static_cast<std::uint32_t>(id[0]);
-  std::uint64_t identity = module.witness;
-  for (const Address word : id) identity = scramble(identity) + word;
-  module.alias = alias_for(identity);
-  return true;
+  module.alias = present_alias(module);
+  return module.alias != 0;
 }
 
 }  // namespace SIGWALK_INTERNAL_REVISION

@@ -5,8 +5,10 @@
 
 #include <atomic>
 #include <cstddef>
+#include <cstdint>
 
 #include "sigwalk/internal/address.h"
+#include "sigwalk/internal/arch/dwarf.h"
 #include "sigwalk/internal/checked_slot.h"
 #include "sigwalk/internal/config.h"
 #include "sigwalk/internal/modules/module.h"
@@ -48,6 +50,19 @@ class KnownModules {
     extents_[index].high.store(module.extent.high, kRelaxed);
   }
 
+  // A check of the witness takes a system call, which is more than all the rest of a walk. But to
+  // unload one library and load another takes ten such calls and several page faults. So a module
+  // that was there a moment ago cannot have a successor whose code has run.
+  bool was_just_there(std::size_t index, const Module& module) noexcept {
+    if (module.life == Module::Life::permanent) return true;
+    // With the alias in it, the time that was noted for another module is far from any real one.
+    const std::uint64_t now = arch::ticks() + (module.alias << 16);
+    if (now - seen_at_[index].load(kRelaxed) < arch::ticks_in_a_moment()) return true;
+    if (!is_still_there(module)) return false;
+    seen_at_[index].store(now, kRelaxed);
+    return true;
+  }
+
   void remove(std::size_t index) noexcept { extents_[index].high.store(0, kRelaxed); }
 
  private:
@@ -68,6 +83,8 @@ class KnownModules {
     std::atomic<Address> high;
   } extents_[kCapacity];
   CheckedSlot<Module> slots_[kCapacity];
+  // From before the check, so each stands alone, whoever stores it and however late.
+  std::atomic<std::uint64_t> seen_at_[kCapacity];
 };
 
 inline ZeroFilled<KnownModules> known_modules;

@@ -56,14 +56,6 @@ struct LoaderList {
   return image;
 }
 
-// For a dynamic section that cannot go away.
-template <class Visit>
-[[gnu::always_inline]] inline void for_each_dynamic_tag(Address dynamic, Visit visit) noexcept {
-  for (Address at = dynamic; at != 0 && load_word(at) != DT_NULL; at += sizeof(Elf64_Dyn)) {
-    visit(load_word(at), load_word(at + kWordSize));
-  }
-}
-
 // Relaxed: whoever misses it, on any thread or in a handler, finds the same again.
 inline std::atomic<Address> first_loader_list{0};
 
@@ -71,10 +63,10 @@ inline std::atomic<Address> first_loader_list{0};
 [[gnu::noinline]] inline Address find_loader_list() noexcept {
   Address list = first_loader_list.load(std::memory_order_relaxed);
   if (list != 0) return list;
-  for_each_dynamic_tag(program_image().find_segment(PT_DYNAMIC).low,
-                       [&](Address tag, Address value) noexcept {
-                         if (tag == DT_DEBUG) list = value;
-                       });
+  const Range dynamic = program_image().find_segment(PT_DYNAMIC);
+  for (Address at = dynamic.low; dynamic.contains(at, sizeof(Elf64_Dyn)); at += sizeof(Elf64_Dyn)) {
+    if (load_word(at) == DT_DEBUG) list = load_word(at + kWordSize);
+  }
   // musl's loader, run as a command, goes on passing for the program, and has no such tag.
   if (list == 0 && arch::bound_debug_address() != 0) list = load_word(arch::bound_debug_address());
   first_loader_list.store(list, std::memory_order_relaxed);

@@ -113,7 +113,7 @@ inline Address locate_library(Address pc, Module& module) noexcept {
 // here goes with it.
 inline bool settle_life(Address entry, Module& module) noexcept {
   const bool is_own = module.extent.contains(address_of(&first_loader_list));
-  return module.is_program || is_own || was_loaded_at_start(entry) ||
+  return module.is_program || is_own || is_vdso(module) || was_loaded_at_start(entry) ||
          (identify(module) && has_same_layout(entry, module));
 }
 

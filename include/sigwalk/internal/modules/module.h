@@ -9,6 +9,7 @@
 #ifndef SIGWALK_INTERNAL_MODULES_MODULE_H_
 #define SIGWALK_INTERNAL_MODULES_MODULE_H_
 
+#include <cstddef>
 #include <cstdint>
 
 #include "sigwalk/internal/address.h"
@@ -36,22 +37,32 @@ struct Module {
   Address header;   // Its .eh_frame_hdr, if it has one.
   Address record;   // The FDE of a registered function.
   Address alias;    // What to add to an address. It is 0 for a permanent module.
-  Address witness;  // Where `witness_value` is, for as long as the module is.
-  std::uint32_t witness_value;
+  Address witness;  // Where the bytes are that `alias` was made from.
+  std::uint32_t witness_size;
   Life life;
   std::uint16_t is_program;
 };
 
+inline constexpr std::size_t kMaxWitnessSize = 32;
+
 // Aliases lie above all real addresses, and low enough for the rule cache. With a full cache,
 // one lookup in 2^32 meets an entry of another module.
-constexpr Address alias_for(std::uint64_t identity) noexcept {
+constexpr Address alias_for(Address witness, const Address* words, std::size_t count) noexcept {
   constexpr Address kSpan = Address{1} << 48;
-  return 2 * kSpan + scramble(identity) % kSpan;
+  std::uint64_t hash = scramble(witness);
+  for (std::size_t i = 0; i < count; ++i) hash = scramble(hash + words[i]);
+  return 2 * kSpan + hash % kSpan;
 }
 
-inline bool is_still_there(const Module& module) noexcept {
-  return module.life == Module::Life::permanent ||
-         word_equals(module.witness, module.witness_value);
+// By what is at the witness's address now; 0 if that cannot be read.
+[[gnu::always_inline]] inline Address present_alias(const Module& module) noexcept {
+  Address words[kMaxWitnessSize / kWordSize] = {};
+  if (!copy_exactly(module.witness, words, module.witness_size)) return 0;
+  return alias_for(module.witness, words, (module.witness_size + kWordSize - 1) / kWordSize);
+}
+
+[[gnu::always_inline]] inline bool is_still_there(const Module& module) noexcept {
+  return module.life == Module::Life::permanent || present_alias(module) == module.alias;
 }
 
 }  // namespace SIGWALK_INTERNAL_REVISION

@@ -92,8 +92,10 @@ class ModuleBytes {
     const Address key = low + module_.alias;
     CheckedSlot<Block>& slot = kept->slots[scramble(key) % kKeptBlocks];
     if (uses_kept_ && slot.load(key, block_)) return true;
-    // FRESH: the copy is of this module only if the module is still there afterwards.
-    if (!copy_exactly(low, &block_, kBlockSize) || !is_still_there(module_)) {
+    // FRESH: the copy is of this module only if the module is still there afterwards. What is
+    // kept of an anonymous one is never trusted anyway.
+    if (!copy_exactly(low, &block_, kBlockSize) ||
+        (module_.life == Module::Life::identified && !is_still_there(module_))) {
       has_failed_ = true;
       return false;
     }

@@ -34,7 +34,7 @@ class ModuleFinder {
     if (find_registered_code(pc, module)) return true;
     const std::size_t index = known_modules->find(pc, module);
     if (index != KnownModules::kNotFound) {
-      if (!confirm(module)) {
+      if (!confirm(index, module)) {
         known_modules->remove(index);
       } else if (module.code.contains(pc) || effort != Effort::all) {
         return module.code.contains(pc);
@@ -60,10 +60,8 @@ class ModuleFinder {
     Module& module = room.value;
     if (describe_program(module)) known_modules->add(module);
     for_each_loader_entry([&](Address at, const LoaderEntry& entry) noexcept {
-      if (known_modules->find(entry.dynamic, module) != KnownModules::kNotFound &&
-          confirm(module)) {
-        return;
-      }
+      const std::size_t index = known_modules->find(entry.dynamic, module);
+      if (index != KnownModules::kNotFound && confirm(index, module)) return;
       if (read_listed_layout(at, 0, module) && settle_life(at, module)) known_modules->add(module);
     });
   }
@@ -72,12 +70,12 @@ class ModuleFinder {
   static constexpr std::size_t kRemembered = 4;
 
   // A module with a frame on the stack is not unloaded, so one check will do for a walk.
-  bool confirm(const Module& module) noexcept {
+  bool confirm(std::size_t index, const Module& module) noexcept {
     if (module.life == Module::Life::permanent) return true;
     for (std::size_t i = 0; i < lesser(confirmed_, kRemembered); ++i) {
       if (aliases_[i] == module.alias) return true;
     }
-    if (!is_still_there(module)) return false;
+    if (!known_modules->was_just_there(index, module)) return false;
     aliases_[confirmed_++ % kRemembered] = module.alias;
     return true;
   }

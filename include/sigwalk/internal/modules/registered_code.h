@@ -25,8 +25,8 @@ struct RegisteredFunction {
   std::atomic<Address> section_low{0};
   std::atomic<Address> section_high{0};
   // The function's witness. It is cleared before the owner may free the section, and no walk
-  // relies on its order: the kernel compares it after each copy.
-  std::atomic<std::uint32_t> serial{0};
+  // relies on its order: the kernel reads it after each copy.
+  std::atomic<std::uint64_t> serial{0};
   void* next_of_owner = nullptr;  // Walks do not read it.
 };
 
@@ -49,25 +49,25 @@ inline namespace SIGWALK_INTERNAL_REVISION {
   const CodeRegistry* const registry = code_registry_in_use.load(std::memory_order_relaxed);
   if (registry == nullptr) return false;
   clear_words(module);
+  Address serial = 0;
   module.code = registry->find(pc, [&](const RegisteredFunction& function) noexcept {
     module.record = function.record.load(std::memory_order_acquire);
     module.extent = {function.section_low.load(std::memory_order_acquire),
                      function.section_high.load(std::memory_order_acquire)};
     module.witness = address_of(&function.serial);
-    module.witness_value = function.serial.load(std::memory_order_acquire);
+    serial = function.serial.load(std::memory_order_acquire);
   });
   module.life = Module::Life::identified;
-  module.alias = alias_for(scramble(module.extent.low) + module.witness_value);
-  return !module.code.empty() && module.witness_value != 0;
+  module.witness_size = sizeof serial;
+  module.alias = alias_for(module.witness, &serial, 1);
+  return !module.code.empty() && serial != 0;
 }
 
 // The functions of one .eh_frame section, as a list whose head the owner keeps.
 class RegisteredSection {
  public:
   explicit RegisteredSection(Range section) noexcept
-      : section_(section),
-        serial_(static_cast<std::uint32_t>(
-            code_registrations.fetch_add(1, std::memory_order_relaxed) % UINT32_MAX + 1)) {
+      : section_(section), serial_(code_registrations.fetch_add(1, std::memory_order_relaxed) + 1) {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, [] {
       pthread_atfork(nullptr, nullptr, [] { code_registry_storage->unlock_in_child(); });
@@ -99,7 +99,7 @@ class RegisteredSection {
 
  private:
   Range section_;
-  std::uint32_t serial_;
+  std::uint64_t serial_;
 };
 
 }  // namespace SIGWALK_INTERNAL_REVISION

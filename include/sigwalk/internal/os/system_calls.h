@@ -9,7 +9,6 @@
 
 #include <cerrno>
 #include <cstddef>
-#include <cstdint>
 
 #include "sigwalk/internal/address.h"
 #include "sigwalk/internal/arch/arch.h"
@@ -52,13 +51,6 @@ inline bool kernel_can_load(Address address) noexcept {
 inline long populate_for_reading(Address page, std::size_t size) noexcept {
   constexpr Address kPopulateRead = 22;
   return arch::system_call(SYS_madvise, page, size, kPopulateRead);
-}
-
-// Returns 0 if the word has this value, -EAGAIN if it has another, or -EFAULT. A futex call
-// compares before it moves waiters, and this one asks it to move none.
-inline long compare_word(Address address, std::uint32_t value) noexcept {
-  constexpr Address kPrivateCompareAndRequeue = 128 | 4;
-  return arch::system_call(SYS_futex, address, kPrivateCompareAndRequeue, 0, 0, address, value);
 }
 
 // Both return the length of a path, or -errno. The first writes no terminator.

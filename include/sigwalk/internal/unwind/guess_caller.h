@@ -10,7 +10,6 @@
 #define SIGWALK_INTERNAL_UNWIND_GUESS_CALLER_H_
 
 #include <cstddef>
-#include <optional>
 
 #include "sigwalk/internal/address.h"
 #include "sigwalk/internal/arch/dwarf.h"
@@ -62,10 +61,10 @@ class CallerGuess {
   static constexpr std::size_t kReachOfLeaf = 64 << 10;
   static constexpr std::size_t kReachOfCaller = 2 << 10;
   static constexpr std::size_t kLargestFrames = 8 << 20;
-  static constexpr int kMaxCalls = 256;
-  static constexpr int kMaxCandidates = 32;
+  static constexpr int kMaxCalls = 128;
+  static constexpr int kCheckedCalls = 8;
   static constexpr std::size_t kSavedRegisters = 16 * kWordSize;
-  static constexpr int kConvincingFrames = 32;
+  static constexpr int kConvincingFrames = 24;
 
   // How well rules bear out a candidate.
   enum class Support { none, weak, strong };
@@ -83,13 +82,11 @@ class CallerGuess {
   // A subroutine without a frame, called by more such code, leaves it to its caller's epilogue.
   [[gnu::noinline]] Address slot_by_epilogue(const Registers& frame) noexcept {
     Address top = 0;
-    const bool is_subroutine = !read_word(reader_, frame.sp, top) && sites_.follows_call(top) &&
-                               rules_.find({top, 0, 0, 0, true}, false).bits == ShortRule::kNone;
-    const std::optional<std::size_t> size =
-        sites_.popped_by_next_epilogue(is_subroutine ? top : frame.pc);
+    const bool has_call_on_top = !read_word(reader_, frame.sp, top) && sites_.follows_call(top);
     // If nothing has been pushed yet, the return address is on top, and the search starts there.
-    if (!size || (!is_subroutine && sites_.follows_call(top))) return 0;
-    return frame.sp + (is_subroutine ? kWordSize : 0) + *size;
+    if (has_call_on_top && sites_.function_start(top - 1) != 0) return 0;
+    const std::size_t size = sites_.popped_by_next_epilogue(has_call_on_top ? top : frame.pc);
+    return size != 0 ? frame.sp + (has_call_on_top ? kWordSize : 0) + size : 0;
   }
 
   // Takes the first candidate with strong support, or failing that the first with any.
@@ -99,16 +96,19 @@ class CallerGuess {
     const Address likeliest = slot_by_epilogue(frame);
     Support best = Support::none;
     int calls = 0;
-    int candidates = 0;
+    Address last_word = 0;  // That was turned down. A recursion leaves many alike.
     // The first turn is for the likeliest.
     for (Address next = lowest - kWordSize; next < lowest || next < end; next += kWordSize) {
       const Address slot = next < lowest ? likeliest : next;
       Address word = 0;
       if (slot < lowest || slot >= end) continue;
       if (read_word(reader_, slot, word)) break;
-      if (!sites_.follows_call(word)) continue;
+      if (word == last_word || !sites_.follows_call(word)) continue;
       if (++calls > kMaxCalls) break;
-      if (!sites_.may_call_code_without_rules(word)) continue;
+      if (!sites_.may_call(word, 0)) {
+        last_word = word;
+        continue;
+      }
       Registers caller{word, slot + kWordSize, fp, 0, true};
       Support support = find_frame_pointer(caller, lowest);
       if (support == Support::strong && slot != lowest && is_in_stored_trace(slot))
@@ -117,7 +117,7 @@ class CallerGuess {
         best = support;
         frame = caller;
       }
-      if (best == Support::strong || ++candidates == kMaxCandidates) break;
+      if (best == Support::strong) break;
     }
     return best != Support::none;
   }
@@ -129,18 +129,27 @@ class CallerGuess {
     return !read_word(reader_, slot + kWordSize, above) && sites_.follows_call(above);
   }
 
-  // The code may have used the frame pointer for its own ends, having saved it near the top of
-  // its frame. The first value that rules bear out is taken.
+  // The code may have used the frame pointer for its own ends, having saved it near the top of its
+  // frame. Other registers there may point at the records of outer frames, which rules bear out
+  // too. So of the values with the best support, the lowest is taken.
   [[gnu::always_inline]] Support find_frame_pointer(Registers& caller, Address lowest) noexcept {
-    Support support = support_for(caller);
+    Support best = support_for(caller);
+    Address best_fp = caller.fp;
     const Address top = caller.sp - 2 * kWordSize;
-    for (Address slot = top;
-         support == Support::none && slot >= lowest && top - slot < kSavedRegisters;
+    for (Address slot = top; has_used_fp_ && slot >= lowest && top - slot < kSavedRegisters;
          slot -= kWordSize) {
       if (read_word(reader_, slot, caller.fp)) break;
-      if (caller.fp - caller.sp < kLargestFrames) support = support_for(caller);
+      if (caller.fp - caller.sp >= kLargestFrames ||
+          (best == Support::strong && caller.fp >= best_fp))
+        continue;
+      if (const Support support = support_for(caller);
+          support > best || (support == best && caller.fp < best_fp)) {
+        best = support;
+        best_fp = caller.fp;
+      }
     }
-    return support;
+    caller.fp = best_fp;
+    return best;
   }
 
   // A function that has made a record, or a call, has the link register to itself.
@@ -154,34 +163,47 @@ class CallerGuess {
     }
     if (!sites_.follows_call(caller.pc)) return false;
     if (support_for(caller) == Support::none) {
-      raise_stack_pointer(caller, rules_.find(caller, false));
+      raise_stack_pointer(caller, sites_.rule_of(caller));
       if (support_for(caller) == Support::none) return false;
     }
     frame = caller;
     return true;
   }
 
-  // Follows rules toward the root. Each return address on the way must follow a call.
+  // Follows rules toward the root. Each return address on the way must follow a call, and near
+  // the start, where stale frames join live ones, a call that can lead to the frame below.
   [[gnu::noinline]] Support support_for(const Registers& start) noexcept {
     Registers frame = start;
+    bool has_own_fp = true;
+    has_used_fp_ = false;
     for (int frames = 0; frames < kConvincingFrames; ++frames) {
-      const ShortRule rule = rules_.find(frame, false);
-      if (frames == 0 && !rule.leads_to_caller()) return Support::none;
-      // Under a profiler, the unused parts of a frame are full of the frames of past handlers.
-      if (rule.bits == ShortRule::kSignal) return Support::weak;
-      if (rule.bits == ShortRule::kRoot) return Support::strong;
-      if (frames != 0 && !sites_.follows_call(frame.pc)) {
-        // The first function of a fiber returns to the start of another, which nothing has called.
-        const bool is_plausible =
-            sites_.starts_function(frame.pc) || is_in_generated_code(frame.pc, frame.sp);
-        return is_plausible ? Support::weak : Support::none;
+      if (--steps_left_ < 0) return Support::none;
+      const ShortRule rule = sites_.rule_of(frame);
+      if (!rule.leads_to_caller()) {
+        // Nothing can be checked beyond more code without rules, or a rule that needs other
+        // registers.
+        if (frames == 0) return Support::none;
+        return rule.bits == ShortRule::kLong ? Support::weak : Support::strong;
       }
-      // Nothing can be checked beyond more code without rules, or a rule that needs other
-      // registers.
-      if (!rule.leads_to_caller()) return Support::strong;
+      has_used_fp_ =
+          has_used_fp_ || (has_own_fp && (rule.bits == ShortRule::kFrameRecord || rule.from_fp()));
+      has_own_fp = has_own_fp && rule.bits != ShortRule::kFrameRecord && rule.fp_gap() == 0;
+      const Address callee = frames < kCheckedCalls ? sites_.function_start(frame.pc - 1) : 0;
       if (apply_short_rule(rule, frame, reader_)) return Support::none;
+      if (!sites_.follows_call(frame.pc))
+        return ends_without_call(frame) ? Support::weak : Support::none;
+      if (callee != 0 && !sites_.may_call(frame.pc, callee)) return Support::none;
     }
     return Support::strong;
+  }
+
+  // Nothing has called a signal's trampoline, or the function that a fiber's first returns to, and
+  // generated code is in no module. None of them says much: under a profiler, the unused parts of
+  // a frame are full of the frames of past handlers.
+  [[gnu::always_inline]] bool ends_without_call(const Registers& frame) noexcept {
+    const Address start = sites_.function_start(frame.pc);
+    if (start == 0) return is_in_generated_code(frame.pc, frame.sp);
+    return start == frame.pc || sites_.rule_of(frame).bits == ShortRule::kSignal;
   }
 
   // It takes a copy, which is not spent on a pointer into the stack that `sp` is on.
@@ -193,6 +215,9 @@ class CallerGuess {
   RuleFinder& rules_;
   Reader& reader_;
   CallSites sites_;
+  int steps_left_ = 256;  // A guess runs in a handler, perhaps thousands of times a second.
+  bool has_used_fp_ =
+      false;  // Whether the last support depended on the frame pointer it was given.
 };
 
 }  // namespace SIGWALK_INTERNAL_REVISION

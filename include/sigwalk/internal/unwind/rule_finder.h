@@ -52,6 +52,15 @@ inline namespace SIGWALK_INTERNAL_REVISION {
                                                                            : 2 * kWordSize);
 }
 
+// kNoCode if the module could not be read.
+[[gnu::noinline]] inline ShortRule read_short_rule(const Module& module, Address pc) noexcept {
+  SIGWALK_INTERNAL_UNFILLED ModuleBytes bytes(module);
+  SIGWALK_INTERNAL_UNFILLED Rule rule;
+  const ShortRule result =
+      read_rule(bytes, pc, rule) ? shorten(rule, bytes) : ShortRule{ShortRule::kNone};
+  return bytes.has_failed() ? ShortRule{ShortRule::kNoCode} : result;
+}
+
 class RuleFinder {
  public:
   using Effort = ModuleFinder::Effort;
@@ -77,6 +86,13 @@ class RuleFinder {
 
   // Memory outside all modules is read only if `may_probe_foreign`.
   [[gnu::noinline]] ShortRule find(const Registers& frame, bool may_probe_foreign) noexcept {
+    Unset<Module> module;
+    return find(frame, may_probe_foreign, module.value);
+  }
+
+  // For a caller that has room for a module already.
+  [[gnu::always_inline]] ShortRule find(const Registers& frame, bool may_probe_foreign,
+                                        Module& room) noexcept {
     if (frame.pc < kPageSize) return {ShortRule::kNoCode};
     const auto cached = tables_.cache.find(cache_key(frame));
     // Code may have been loaded or registered since these two were cached.
@@ -86,10 +102,8 @@ class RuleFinder {
         return listed;
       }
     }
-    Unset<Module> module;
-    if (enter(key_of(frame) - 1, cached ? Effort::little : Effort::all, module.value)) {
-      return find_in(module.value, frame);
-    }
+    if (enter(key_of(frame) - 1, cached ? Effort::little : Effort::all, room))
+      return find_in(room, frame);
     if (cached || !may_probe_foreign) return {ShortRule::kOutside};
     const ShortRule rule = rule_from_code(frame, false);
     if (rule.bits == ShortRule::kOutside) tables_.cache.insert(key_of(frame), rule.bits);
@@ -134,15 +148,6 @@ class RuleFinder {
     }
     if (may_cache && rule.bits != ShortRule::kNoCode) tables_.cache.insert(key, rule.bits);
     return rule;
-  }
-
-  // kNoCode if the module could not be read.
-  [[gnu::noinline]] static ShortRule read_short_rule(const Module& module, Address pc) noexcept {
-    SIGWALK_INTERNAL_UNFILLED ModuleBytes bytes(module);
-    SIGWALK_INTERNAL_UNFILLED Rule rule;
-    const ShortRule result =
-        read_rule(bytes, pc, rule) ? shorten(rule, bytes) : ShortRule{ShortRule::kNone};
-    return bytes.has_failed() ? ShortRule{ShortRule::kNoCode} : result;
   }
 
   TableSet& tables_;
