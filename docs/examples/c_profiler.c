@@ -50,9 +50,6 @@ int main(void) {
   printf("%zu samples, %zu complete, %.0f ms\n", samples, totals.complete,
          (double)totals.nanoseconds / 1e6);
 
-  sigwalk_tables* tables = sigwalk_tables_create();
-  require(sigwalk_tables_refresh(tables, NULL, NULL), "refresh");
-  const bool written = sigwalk_write_trace(2, tables, NULL, 16, NULL);
-  sigwalk_tables_destroy(tables);
+  const bool written = sigwalk_write_trace(2, NULL, NULL, 16, NULL);
   return written && totals.complete > 0 ? 0 : 1;
 }

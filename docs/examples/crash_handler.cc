@@ -17,10 +17,8 @@
 
 namespace {
 
-sigwalk::UnwindTables tables;
-
 void on_crash(int signal, siginfo_t*, void* context) {
-  sigwalk::write_trace(STDERR_FILENO, tables, *static_cast<ucontext_t*>(context), 16);
+  sigwalk::write_trace(STDERR_FILENO, *static_cast<ucontext_t*>(context), 16);
   std::raise(signal);  // SA_RESETHAND has put the default action back.
 }
 
@@ -30,7 +28,7 @@ bool install_crash_handler() {
   stack_t stack{};
   stack.ss_sp = memory;
   stack.ss_size = sizeof memory;
-  if (tables.refresh().error || sigaltstack(&stack, nullptr) != 0) return false;
+  if (sigaltstack(&stack, nullptr) != 0) return false;
 
   struct sigaction action {};
   action.sa_sigaction = on_crash;

@@ -13,7 +13,7 @@ namespace sigwalk {
 
 // Why a trace ended. Only `root` claims that it is complete.
 enum class Stop {
-  root,           // Unwind tables say that the last frame is the outermost.
+  root,           // Unwind rules gave every frame, and say that the last is the outermost.
   end_of_chain,   // The next link is no frame. Healthy frame-pointer chains end so too.
   unreadable,     // The next frame lies in memory that cannot be read.
   unknown_stack,  // The next frame lies in foreign memory, under Foreign::stop.

@@ -1,14 +1,16 @@
-// Exact stack traces, through code that has no frame pointers. Needs the compiled library.
+// Reads ahead the rules that `exact` reads on demand, for programs that would rather pay at start
+// than in their first walks. Needs the compiled library.
 //
 //   sigwalk::UnwindTables tables;
-//   tables.refresh();  // At start-up, and after dlopen or dlclose.
+//   tables.refresh();  // At start-up, and after dlclose.
 //
 //   void on_signal(int, siginfo_t*, void* context) {
 //     void* pcs[64];
 //     sigwalk::Trace trace = sigwalk::unwind(tables, *static_cast<ucontext_t*>(context), pcs, 64);
 //   }
 //
-// The walks keep all the promises of those in unwind.h, and take the same arguments.
+// The walks are those of exact.h, but they trust the tables: a library that takes an unloaded one's
+// place may get wrong frames until the next refresh(). What the tables lack is read on demand.
 
 #ifndef SIGWALK_UNWIND_TABLES_H_
 #define SIGWALK_UNWIND_TABLES_H_
@@ -32,7 +34,7 @@
 
 namespace sigwalk {
 
-// What refresh() made of one module. Code without a rule is walked by frame pointer.
+// What refresh() made of one module.
 struct ModuleReport {
   std::string path;
   std::size_t functions = 0;    // That have rules.

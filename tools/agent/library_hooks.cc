@@ -62,7 +62,6 @@ void* open_library(const char* path, int flags) {
 // NOLINTNEXTLINE(bugprone-reserved-identifier,readability-identifier-naming)
 extern "C" void __gmon_start__() {
   is_told_of_libraries = true;
-  // A watcher holds the loader's lock for as long as it reads the new library.
   if (is_sampling() && !has_watcher() && has_loaded_libraries()) start_watcher();
 }
 

@@ -1,4 +1,4 @@
-// Starts the watcher when the program loads a library, so that its tables get built.
+// Starts the watcher when the program loads a library, since that may make threads unseen.
 
 #ifndef SIGWALK_TOOLS_AGENT_LIBRARY_HOOKS_H_
 #define SIGWALK_TOOLS_AGENT_LIBRARY_HOOKS_H_

@@ -98,15 +98,14 @@ inline Address locate_library(Address pc, Module& module) noexcept {
 }
 
 // Another module may have taken this one's place before its witness was read, and then that
-// witness would vouch for the wrong layout. So the layout is read again while the witness holds.
-[[gnu::noinline]] inline bool has_same_layout(Address entry, const Module& module) noexcept {
-  Unset<Module> room;
-  Module& again = room.value;
-  const bool is_found = loader_answers_quickly() ? ask_loader(module.code.low, again) == entry
-                                                 : read_listed_layout(entry, 0, again);
-  return is_found && again.header == module.header && again.build_id.low == module.build_id.low &&
-         again.code.low == module.code.low && again.code.high == module.code.high &&
-         again.extent.high == module.extent.high && is_still_there(module);
+// witness would vouch for the wrong layout. So the layout is read again, between two equal
+// witnesses.
+[[gnu::always_inline]] inline bool identify_with_layout(Address entry, Module& module) noexcept {
+  if (!identify(module)) return false;
+  const Address alias = module.alias;
+  const bool is_found = loader_answers_quickly() ? ask_loader(module.code.low, module) == entry
+                                                 : read_listed_layout(entry, 0, module);
+  return is_found && identify(module) && module.alias == alias;
 }
 
 // False if the module has gone. This code's own may have come from dlopen, but all that is known
@@ -114,7 +113,7 @@ inline Address locate_library(Address pc, Module& module) noexcept {
 inline bool settle_life(Address entry, Module& module) noexcept {
   const bool is_own = module.extent.contains(address_of(&first_loader_list));
   return module.is_program || is_own || is_vdso(module) || was_loaded_at_start(entry) ||
-         (identify(module) && has_same_layout(entry, module));
+         identify_with_layout(entry, module);
 }
 
 }  // namespace SIGWALK_INTERNAL_REVISION

@@ -3,8 +3,8 @@
 //
 // The return address is somewhere above the stack pointer. The guess is the first word there that
 // follows a call which can have led to such code, and from which rules lead on to the root. A large
-// frame may hold such a word from an earlier call, so the place that an epilogue points to goes
-// first.
+// frame may hold such a word from an earlier call, and takes long to search, so the places that an
+// epilogue or a register points to go first.
 
 #ifndef SIGWALK_INTERNAL_UNWIND_GUESS_CALLER_H_
 #define SIGWALK_INTERNAL_UNWIND_GUESS_CALLER_H_
@@ -18,6 +18,7 @@
 #include "sigwalk/internal/unwind/apply_rule.h"
 #include "sigwalk/internal/unwind/call_sites.h"
 #include "sigwalk/internal/unwind/frame_pointer_step.h"
+#include "sigwalk/internal/unwind/register_file.h"
 #include "sigwalk/internal/unwind/rule_finder.h"
 #include "sigwalk/internal/unwind/stack_switches.h"
 #include "sigwalk/types.h"
@@ -37,8 +38,8 @@ inline void raise_stack_pointer(Registers& caller, ShortRule rule) noexcept {
 template <class Reader>
 class CallerGuess {
  public:
-  CallerGuess(RuleFinder& rules, Reader& reader) noexcept
-      : rules_(rules), reader_(reader), sites_(rules) {}
+  CallerGuess(RuleFinder& rules, const Anchor& anchor, Reader& reader) noexcept
+      : rules_(rules), anchor_(anchor), reader_(reader), sites_(rules) {}
 
   // False, with `frame` as it was, if the frame pointer is as good a guess.
   [[gnu::always_inline]] bool find(Registers& frame) noexcept {
@@ -89,17 +90,35 @@ class CallerGuess {
     return size != 0 ? frame.sp + (has_call_on_top ? kWordSize : 0) + size : 0;
   }
 
+  // The first from `slot` on that is near the stack pointer, or near what may be an earlier one: a
+  // function that aligns a large frame keeps that in a register.
+  [[gnu::noinline]] Address next_likely_slot(Address slot, Address sp, Address end) noexcept {
+    if (slot < sp + kReachOfCaller) return slot;
+    Address next = end;
+    for (std::size_t number = 0; number < arch::kDwarfRegisters; ++number) {
+      Address value = 0;
+      if (!anchor_.get(number, reader_, value)) break;
+      if (value % kWordSize == 0 && value + kSavedRegisters > slot)
+        next = lesser(next, greater(slot, value));
+    }
+    return next;
+  }
+
   // Takes the first candidate with strong support, or failing that the first with any.
   [[gnu::always_inline]] bool search(Registers& frame, Address end) noexcept {
     const Address lowest = frame.sp;
     const Address fp = frame.fp;
-    const Address likeliest = slot_by_epilogue(frame);
     Support best = Support::none;
     int calls = 0;
     Address last_word = 0;  // That was turned down. A recursion leaves many alike.
-    // The first turn is for the likeliest.
-    for (Address next = lowest - kWordSize; next < lowest || next < end; next += kWordSize) {
-      const Address slot = next < lowest ? likeliest : next;
+    enum { by_epilogue, likely, all } turn = by_epilogue;
+    const auto next = [&](Address slot) noexcept {
+      if (turn == all) return slot + kWordSize;
+      slot = next_likely_slot(turn == likely ? slot + kWordSize : lowest, lowest, end);
+      turn = slot < end ? likely : all;
+      return slot < end ? slot : lowest + kReachOfCaller;
+    };
+    for (Address slot = slot_by_epilogue(frame); turn != all || slot < end; slot = next(slot)) {
       Address word = 0;
       if (slot < lowest || slot >= end) continue;
       if (read_word(reader_, slot, word)) break;
@@ -213,6 +232,7 @@ class CallerGuess {
   }
 
   RuleFinder& rules_;
+  const Anchor& anchor_;
   Reader& reader_;
   CallSites sites_;
   int steps_left_ = 256;  // A guess runs in a handler, perhaps thousands of times a second.

@@ -23,6 +23,17 @@ struct Anchor {
   // NOLINTNEXTLINE(*.UninitializedObject): every walk would pay for it, and sets it soon after.
   explicit Anchor(const ucontext_t* context) noexcept : given_context(context) {}
 
+  // A general register of that frame. False if there is no context.
+  template <class Reader>
+  [[gnu::always_inline]] bool get(std::size_t number, Reader& reader,
+                                  Address& value) const noexcept {
+    const std::size_t offset = arch::context_offset(static_cast<unsigned>(number));
+    if (context_on_stack != 0) return !reader.peek(context_on_stack + offset, value);
+    if (given_context == nullptr) return false;
+    __builtin_memcpy(&value, reinterpret_cast<const char*>(given_context) + offset, sizeof value);
+    return true;
+  }
+
   union {
     Registers frame;
   };
@@ -43,14 +54,7 @@ class RegisterFile {
       value = values_[number];
       return true;
     }
-    if ((changed_ >> number & 1) != 0) return false;
-    const std::size_t offset = arch::context_offset(static_cast<unsigned>(number));
-    if (anchor_.context_on_stack != 0)
-      return !reader.peek(anchor_.context_on_stack + offset, value);
-    if (anchor_.given_context == nullptr) return false;
-    __builtin_memcpy(&value, reinterpret_cast<const char*>(anchor_.given_context) + offset,
-                     sizeof value);
-    return true;
+    return (changed_ >> number & 1) == 0 && anchor_.get(number, reader, value);
   }
 
   // The callee's value is gone from then on, and the caller's can be had after commit().

@@ -241,7 +241,7 @@ class RuleStep {
   [[gnu::noinline]] bool guess(Registers& frame, Reader& reader) noexcept {
     if (state_->guesses_left == 0) return false;
     --state_->guesses_left;
-    return CallerGuess<Reader>(state_->rules, reader).find(frame);
+    return CallerGuess<Reader>(state_->rules, state_->anchor, reader).find(frame);
   }
 
   template <class Reader>
