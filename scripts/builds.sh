@@ -80,7 +80,9 @@ build_variant() {
       ;;
     tsan)
       packages+=(clang libclang-rt-dev)
-      flags+=("${clang[@]}" "${unusual[@]}" -DCMAKE_CXX_FLAGS=-fsanitize=thread)
+      # ThreadSanitizer deadlocks if a signal comes while pthread_join frees an old stack.
+      flags+=("${clang[@]}" "${unusual[@]}" -DCMAKE_CXX_FLAGS=-fsanitize=thread
+        -DSIGWALK_TEST_RUNNER='env;GLIBC_TUNABLES=glibc.pthread.stack_cache_size=0x1000000000')
       ;;
     valgrind)
       packages+=(valgrind)

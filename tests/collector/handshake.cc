@@ -383,7 +383,7 @@ SCENARIO(a_thread_without_a_trace_has_a_null_first_pc) {
     self.idle();
   });
   bool was_seen = false;
-  CHECK(!handshake.trace_all_threads(UnwindTables(), [&](const ThreadTrace& trace) {
+  CHECK(!handshake.trace_all_threads([&](const ThreadTrace& trace) {
     was_seen |= trace.tid == deaf.tid() && trace.depth == 0 && trace.pcs[0] == nullptr;
   }));
   CHECK(was_seen);

@@ -54,19 +54,25 @@ void expect_trace(const Chain& chain, Stop stop, const Start&... start) {
 // A function under test: it calls the first argument with the second.
 using CallBack = void(void (*)(void*), void*);
 
+struct SeenFromCallback {
+  Observed seen;  // pcs[2] is in the function that called back.
+  void* return_address;
+};
+
+// Not a lambda, which without optimisation has two frames.
+inline void look_from_callback(void* result) {
+  *static_cast<SeenFromCallback*>(result) = {
+      trace(), internal::pointer_to(internal::arch::strip_signature(internal::return_address()))};
+}
+
 // The frames above the caller of `function`, as seen from under it, are just those that are seen
 // from that caller. Between them and the callback there is one frame. Cold and then warm.
 [[gnu::noinline]] inline void expect_trace_through(CallBack* function, Stop stop) {
   const Observed outer = trace();
-  static thread_local Observed inner;
-  static thread_local void* in_function;
-  const auto look = [](void*) {
-    in_function = internal::pointer_to(internal::arch::strip_signature(internal::return_address()));
-    inner = trace();
-    no_tail_call();
-  };
+  static thread_local SeenFromCallback result;
+  const auto& [inner, in_function] = result;
   for (int round = 0; round < 2; ++round) {
-    function(look, nullptr);
+    function(look_from_callback, &result);
     CHECK_THAT(inner.trace.depth, ==, outer.trace.depth + 2);
     CHECK_THAT(inner.pcs[2], ==, in_function);
     CHECK(std::memcmp(inner.pcs + 4, outer.pcs + 2, (outer.trace.depth - 2) * sizeof(void*)) == 0);

@@ -89,29 +89,38 @@ SCENARIO(library_takes_the_place_of_one_with_nearly_its_build_id) {
   check_swaps("libframe_256_serial.so", "libframe_288_serial.so");
 }
 
+SCENARIO(address_that_was_beyond_one_librarys_code_may_be_in_the_next) {
+  if (!is_glibc()) skip("musl unloads nothing");
+  {
+    const Library shorter("libframe_256_none.so");
+    const auto start = reinterpret_cast<std::uintptr_t>(shorter.function());
+    for (std::uintptr_t pc = start; pc < start + 2500; pc += kIsAarch64 ? 4 : 1) {
+      trace(Registers{pc, 0, 0, 0, true});
+    }
+  }
+  expect_trace_through(Library("libframe_288_none.so").function(), Stop::root);
+}
+
 SCENARIO(pc_in_an_unloaded_library_has_no_rule) {
   if (!is_glibc()) skip("musl unloads nothing");
   if (internal::arch::running_on_valgrind()) skip("Memcheck reports the probes of junk");
   for (const char* name : {"libframe_256_sha1.so", "libframe_256_none.so"}) {
     // With the library's rule, these would be a whole stack.
     static std::uintptr_t words[64];
-    static Observed seen;
+    SeenFromCallback result;
+    const auto stop_from_library = [&] {
+      return trace(
+                 Registers{address(result.return_address), address(words), address(words), 0, true})
+          .trace.stop;
+    };
     {
       const Library library(name);
-      library.function()(
-          [](void*) {
-            seen = trace();
-            no_tail_call();
-          },
-          nullptr);
-      for (std::uintptr_t& word : words) word = address(seen.pcs[seen.trace.depth - 1]);
-      CHECK_THAT(trace(Registers{address(seen.pcs[2]), address(words), address(words), 0, true})
-                     .trace.stop,
-                 ==, Stop::root);
+      library.function()(look_from_callback, &result);
+      for (std::uintptr_t& word : words)
+        word = address(result.seen.pcs[result.seen.trace.depth - 1]);
+      CHECK_THAT(stop_from_library(), ==, Stop::root);
     }
-    CHECK_THAT(
-        trace(Registers{address(seen.pcs[2]), address(words), address(words), 0, true}).trace.stop,
-        !=, Stop::root);
+    CHECK_THAT(stop_from_library(), !=, Stop::root);
   }
 }
 

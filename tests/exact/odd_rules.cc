@@ -1,5 +1,7 @@
 // Rules that compilers do not write, and code that has none.
 
+#include <algorithm>
+
 #include "tests/exact/fixtures.h"
 #include "tests/support/places.h"
 
@@ -68,7 +70,7 @@ FUNCTION(nests_states, WITH_RULES(R"(
   add $16, %rsp; .cfi_restore_state
   )" CALL_BACK R"(
   add $16, %rsp; .cfi_restore_state
-  add $24, %rsp; .cfi_adjust_cfa_offset -24
+  add $24, %rsp; .cfi_def_cfa_offset 8
   ret)"));
 
 // No FDE and no frame pointer. Its frame has whatever earlier calls have left there.
@@ -202,7 +204,7 @@ SCENARIO(caller_of_a_leaf_without_rules_is_guessed_and_marked_so) {
 // The result of an expression in which register n is 100 * n, and memory has its own addresses.
 bool evaluate(std::initializer_list<std::uint8_t> operations, std::uintptr_t& result) {
   std::uint8_t text[64] = {static_cast<std::uint8_t>(operations.size())};
-  std::memcpy(text + 1, operations.begin(), operations.size());
+  std::copy(operations.begin(), operations.end(), text + 1);
   internal::Module module{};
   module.extent = module.segment = {address(text), address(text) + sizeof text};
   internal::ModuleBytes bytes(module);

@@ -138,7 +138,9 @@ struct ElfImage {
   module.witness_size = static_cast<std::uint32_t>(module.build_id.high - module.build_id.low);
   // A shorter id was chosen by hand, and two builds may share it.
   if (module.witness_size < kWordSize || module.witness_size > kMaxWitnessSize) {
-    // Its first bytes show at least that a module of much the same layout is there.
+    // Its first bytes show at least that a module of much the same layout is there. That one's
+    // code may be longer, so only its FDEs can say where the code ends.
+    module.code = module.extent;
     module.life = Module::Life::anonymous;
     module.witness = module.header != 0 ? module.header : module.extent.low;
     module.witness_size = 16;
