@@ -7,5 +7,6 @@ set(SIGWALK_HEADER_ONLY ON CACHE BOOL "")
 set(CMAKE_CXX_COMPILER musl-gcc)
 string(JOIN " " CMAKE_CXX_FLAGS_INIT
   -fno-exceptions -fno-rtti -fno-threadsafe-statics "'-D__GLIBC_PREREQ(major,minor)=0'"
+  -D__locale_t=locale_t
   "-isystem /usr/include/c++/${gcc}" "-isystem /usr/include/${triple}/c++/${gcc}"
   "-idirafter /usr/include" "-idirafter /usr/include/${triple}")

@@ -97,7 +97,12 @@ build_variant() {
     musl | musl-static)
       packages+=(musl-tools)
       flags+=("${scenarios_only[@]}" -DCMAKE_TOOLCHAIN_FILE=cmake/musl.cmake)
-      if [[ $1 == musl ]]; then flags+=(-DSIGWALK_OPTIMIZE=-Os); else flags+=(-DSIGWALK_TEST_LINK=-static); fi
+      if [[ $1 == musl ]]; then
+        # Unlike the compilers of musl's own distributions, musl-gcc does not ask for the header.
+        flags+=(-DSIGWALK_OPTIMIZE=-Os '-DSIGWALK_TEST_LINK=-Wl,--eh-frame-hdr')
+      else
+        flags+=(-DSIGWALK_TEST_LINK=-static)
+      fi
       ;;
     newest-boost)
       fetch_newest_boost "$PWD/build/boost-1.91"

@@ -8,6 +8,10 @@
 #include "lib/process/cancellation.h"
 #include "lib/process/life_cycle.h"
 
+// From glibc 2.32 on.
+// NOLINTNEXTLINE(bugprone-reserved-identifier,readability-identifier-naming,readability-redundant-declaration)
+extern "C" [[gnu::weak]] char __libc_single_threaded;
+
 namespace sigwalk::internal {
 namespace {
 
@@ -45,9 +49,15 @@ ForkLock actions_lock;
 // made under takeover_lock, to the child's other threads. Handlers do not use it.
 std::atomic<pid_t> owning_process{0};
 Lock takeover_lock;
-pid_t first_process = 0;  // Set before any lock is taken, and cleared in a child.
+// This process, unless it may have inherited a lock from a thread that is gone. Set before any lock
+// is taken, and in a child before it has a second thread.
+pid_t sound_process = 0;
+// Relaxed: it is true only where no other thread can store to it.
+std::atomic<bool> child_will_be_sound{false};
 
 void before_fork() {
+  const bool is_alone = &__libc_single_threaded != nullptr && __libc_single_threaded != 0;
+  child_will_be_sound.store(is_alone && !may_have_inherited_locks(), std::memory_order_relaxed);
   tables_lock.take_for_fork();
   actions_lock.take_for_fork();
 }
@@ -75,7 +85,7 @@ void take_over_if_child() {
 void after_fork_in_child() {
   // The first process of a new pid namespace sees no parent, and may have its parent's id.
   if (getppid() == 0) owning_process.store(0);
-  first_process = 0;
+  sound_process = child_will_be_sound.load(std::memory_order_relaxed) ? getpid() : 0;
   take_over_if_child();
 }
 
@@ -84,8 +94,8 @@ void after_fork_in_child() {
 [[gnu::constructor(101)]] void follow_forks() {
   static pthread_once_t once = PTHREAD_ONCE_INIT;
   pthread_once(&once, [] {
-    first_process = getpid();
-    owning_process.store(first_process);
+    sound_process = getpid();
+    owning_process.store(sound_process);
     pthread_atfork(before_fork, after_fork_in_parent, after_fork_in_child);
   });
   take_over_if_child();
@@ -105,6 +115,6 @@ std::unique_lock<Lock> lock_state() {
 
 std::unique_lock<Lock> lock_actions() { return actions_lock.take(); }
 
-bool was_forked() { return getpid() != first_process; }
+bool may_have_inherited_locks() { return getpid() != sound_process; }
 
 }  // namespace sigwalk::internal

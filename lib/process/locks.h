@@ -30,9 +30,9 @@ std::unique_lock<Lock> lock_state();
 
 std::unique_lock<Lock> lock_actions();
 
-// Whether this process is the child of a fork, where locks that are not ours may be held for good.
-// Ask with one of the locks above.
-bool was_forked();
+// Whether this process may come from the fork of one with threads, and so locks that are not ours
+// may be held for good. Ask with one of the locks above.
+bool may_have_inherited_locks();
 
 }  // namespace sigwalk::internal
 

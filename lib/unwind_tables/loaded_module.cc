@@ -11,6 +11,7 @@
 #include "sigwalk/internal/modules/module_bytes.h"
 #include "sigwalk/internal/modules/module_path.h"
 #include "sigwalk/internal/tables/trace_text.h"
+#include "sigwalk/memory.h"
 
 namespace sigwalk::internal {
 namespace {
@@ -31,6 +32,8 @@ void visit_without_lock(VisitModule visit) {
   bool go_on = !describe_program(module) || visit(loaded, {});
   go_on = go_on && (!describe_vdso(module) || visit(loaded, {}));
   for_each_loader_entry([&](Address at, const LoaderEntry& entry) {
+    // The fallback probe could lose a race with the library's unloading.
+    if (current_probe() != Probe::process_vm_readv && !was_loaded_at_start(at)) return;
     loaded.name = entry.name;
     if (go_on && read_listed_layout(at, 0, module) && !module.is_program && !is_vdso(module) &&
         settle_life(at, module)) {
@@ -43,7 +46,7 @@ void visit_without_lock(VisitModule visit) {
 
 // glibc leaves the loader's lock held in a child if another thread had it at the fork.
 void for_each_loaded_module(VisitModule visit) {
-  if (was_forked()) return visit_without_lock(visit);
+  if (may_have_inherited_locks()) return visit_without_lock(visit);
   dl_iterate_phdr(visit_under_lock, &visit);
 }
 

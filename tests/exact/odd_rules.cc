@@ -5,10 +5,10 @@
 #include "tests/exact/fixtures.h"
 #include "tests/support/places.h"
 
-#define FUNCTION(name, body)                                                          \
-  extern "C" sigwalk::test::CallBack name;                                            \
-  asm(".pushsection .text; .p2align 4; .type " #name ", @function; " #name ":\n" body \
-      "\n.popsection")
+#define FUNCTION(name, body)                                                                 \
+  extern "C" sigwalk::test::CallBack name;                                                   \
+  asm(".pushsection .text; .p2align 4; .globl " #name "; .type " #name ", @function; " #name \
+      ":\n" body "\n.popsection")
 
 #define WITH_RULES(body) ".cfi_startproc\n" body "\n.cfi_endproc"
 

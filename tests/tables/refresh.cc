@@ -185,6 +185,7 @@ SCENARIO(threads_walk_while_others_load_unload_and_refresh) {
 // In a child, the loader's lock may be held for good.
 SCENARIO_ONCE(child_of_a_fork_needs_no_lock_of_the_loaders) {
   skip_if_sanitized("a sanitizer's own locks stay held in the child");
+  if (is_emulated()) skip("qemu-user cannot start a thread in such a child");
   const Plugin plugin(Plugin::kFrameless);
   const std::size_t modules = UnwindTables().refresh().added.size();
   const auto in_child = [&] {

@@ -53,12 +53,13 @@ class KnownModules {
   // A check of the witness takes a system call, which is more than all the rest of a walk. But to
   // unload one library and load another takes ten such calls and several page faults. So a module
   // that was there a moment ago cannot have a successor whose code has run.
-  bool was_just_there(std::size_t index, const Module& module) noexcept {
-    if (module.life == Module::Life::permanent) return true;
+  template <class Check>
+  [[gnu::always_inline]] bool was_just_there(std::size_t index, const Module& module,
+                                             Check check) noexcept {
     // With the alias in it, the time that was noted for another module is far from any real one.
     const std::uint64_t now = arch::ticks() + (module.alias << 16);
     if (now - seen_at_[index].load(kRelaxed) < arch::ticks_in_a_moment()) return true;
-    if (!is_still_there(module)) return false;
+    if (!check()) return false;
     seen_at_[index].store(now, kRelaxed);
     return true;
   }

@@ -34,6 +34,11 @@ struct FoundObject {
 // glibc answers without a lock from 2.35 on. Elsewhere the loader's list has to be searched.
 inline bool loader_answers_quickly() noexcept { return arch::bound_find_object() != 0; }
 
+[[gnu::always_inline]] inline bool find_object(Address pc, FoundObject& found) noexcept {
+  using FindObject = int (*)(Address, FoundObject*) noexcept;
+  return reinterpret_cast<FindObject>(pointer_to(arch::bound_find_object()))(pc, &found) == 0;
+}
+
 [[gnu::noinline]] inline bool describe_program(Module& module) noexcept {
   return read_layout(program_image(), module);
 }
@@ -61,13 +66,18 @@ inline bool describe_unlisted(Address pc, Module& module) noexcept {
   return read(image_at(listed.load_bias)) || read(image_at(low)) || read(program_image());
 }
 
+// From the first byte to the last of the module at `pc`; empty if there is none. Only if the loader
+// answers quickly.
+[[gnu::noinline]] inline Range loaded_extent(Address pc) noexcept {
+  SIGWALK_INTERNAL_UNFILLED FoundObject found;
+  return find_object(pc, found) ? Range{found.low, found.high} : Range{};
+}
+
 // Both return the module's entry, or 0.
 
 [[gnu::noinline]] inline Address ask_loader(Address pc, Module& module) noexcept {
-  using FindObject = int (*)(Address, FoundObject*) noexcept;
-  const auto find_object = reinterpret_cast<FindObject>(pointer_to(arch::bound_find_object()));
   SIGWALK_INTERNAL_UNFILLED FoundObject found;
-  if (find_object(pc, &found) != 0) return 0;
+  if (!find_object(pc, found)) return 0;
   if (read_listed_layout(found.entry, found.low, module)) return found.entry;
   // patchelf can leave the program headers where only the loader finds them. No segment is
   // known to be readable then, so all will be copied.

@@ -3,6 +3,7 @@
 #ifndef SIGWALK_INTERNAL_MODULES_MODULE_FINDER_H_
 #define SIGWALK_INTERNAL_MODULES_MODULE_FINDER_H_
 
+#include <atomic>
 #include <cstddef>
 
 #include "sigwalk/internal/address.h"
@@ -34,7 +35,7 @@ class ModuleFinder {
     if (find_registered_code(pc, module)) return true;
     const std::size_t index = known_modules->find(pc, module);
     if (index != KnownModules::kNotFound) {
-      if (!confirm(index, module)) {
+      if (!confirm(index, module, pc)) {
         known_modules->remove(index);
       } else if (module.code.contains(pc) || effort != Effort::all) {
         return module.code.contains(pc);
@@ -53,29 +54,42 @@ class ModuleFinder {
     return module.code.contains(pc);
   }
 
-  // Makes a little effort enough for all the modules that are loaded now.
-  [[gnu::noinline]] void meet_all() noexcept {
-    if (loader_answers_quickly()) return;
+  // Makes a little effort enough for all the modules that are loaded now. That may take a system
+  // call for each, so with a little effort it is done only the first time.
+  [[gnu::noinline]] void meet_all(Effort effort) noexcept {
+    if (loader_answers_quickly() ||
+        (effort != Effort::all && have_met_all.load(std::memory_order_relaxed)))
+      return;
     Unset<Module> room;
     Module& module = room.value;
     if (describe_program(module)) known_modules->add(module);
     for_each_loader_entry([&](Address at, const LoaderEntry& entry) noexcept {
       const std::size_t index = known_modules->find(entry.dynamic, module);
-      if (index != KnownModules::kNotFound && confirm(index, module)) return;
+      if (index != KnownModules::kNotFound && confirm(index, module, entry.dynamic)) return;
       if (read_listed_layout(at, 0, module) && settle_life(at, module)) known_modules->add(module);
     });
+    have_met_all.store(true, std::memory_order_relaxed);
   }
 
  private:
   static constexpr std::size_t kRemembered = 4;
 
+  // It only saves work, so it orders nothing, for threads or for handlers.
+  static inline std::atomic<bool> have_met_all{false};
+
   // A module with a frame on the stack is not unloaded, so one check will do for a walk.
-  bool confirm(std::size_t index, const Module& module) noexcept {
+  bool confirm(std::size_t index, const Module& module, Address pc) noexcept {
     if (module.life == Module::Life::permanent) return true;
     for (std::size_t i = 0; i < lesser(confirmed_, kRemembered); ++i) {
       if (aliases_[i] == module.alias) return true;
     }
-    if (!known_modules->was_just_there(index, module)) return false;
+    // An old witness may lie in a neighbour of the module that is there now, and the fallback probe
+    // could lose a race with that one's unloading.
+    const auto check = [&]() noexcept {
+      return (!loader_answers_quickly() || loaded_extent(pc).contains(module.witness)) &&
+             is_still_there(module);
+    };
+    if (!known_modules->was_just_there(index, module, check)) return false;
     aliases_[confirmed_++ % kRemembered] = module.alias;
     return true;
   }

@@ -123,6 +123,7 @@ class CfiProgram {
     }
     copy_words(rule_, initial_);
     if (reader_.ok()) reader_ = ByteReader(bytes_, function_.instructions);
+    is_lazy_resolver_ = arch::kHasLinkRegister && starts_as_lazy_resolver();
   }
 
   // False, having changed nothing, if the state that was just remembered is not restored by `pc`.
@@ -271,16 +272,20 @@ class CfiProgram {
 
   void move_to(Address pc) noexcept {
     if (pc < pc_) return reader_.fail();
-    if (arch::kHasLinkRegister && pc_ == function_.code.low) {
-      is_lazy_resolver_ = rule_.cfa == Rule::Cfa::offset && rule_.base == arch::kDwarfSp &&
-                          rule_.offset == 0 && rule_.pc().kind() == Kind::at_cfa &&
-                          rule_.pc().n() == kWordSize;
-    }
     pc_ = pc;
   }
 
   // On aarch64, glibc's lazy resolver leaves out of its CFA the two words that the stub has
-  // pushed. It is known by its first rule, in which the return address lies above the CFA.
+  // pushed. It is known by its first rule, in which the return address lies above the CFA. That may
+  // come after a landing pad.
+  [[nodiscard]] bool starts_as_lazy_resolver() const noexcept {
+    constexpr std::uint32_t kAdvanceByOne = 0x41;
+    constexpr std::uint32_t kReturnAddressAboveCfa = 0x7f1e11;  // offset_extended_sf x30, -1
+    std::uint32_t start = ByteReader(reader_).fixed<std::uint32_t>();
+    if ((start & 0xff) == kAdvanceByOne) start >>= 8;
+    return (start & 0xffffff) == kReturnAddressAboveCfa;
+  }
+
   void correct(Rule& rule) const noexcept {
     if (!arch::kHasLinkRegister || !is_lazy_resolver_) return;
     rule.offset += 2 * kWordSize;

@@ -43,7 +43,9 @@ class CallerGuess {
 
   // False, with `frame` as it was, if the frame pointer is as good a guess.
   [[gnu::always_inline]] bool find(Registers& frame) noexcept {
-    if (!frame.pc_is_return_address) rules_.modules().meet_all();
+    // Where libc has no rules, every trace ends with a guess from a return address.
+    using Effort = ModuleFinder::Effort;
+    rules_.modules().meet_all(frame.pc_is_return_address ? Effort::little : Effort::all);
     if (arch::kHasLinkRegister) return !frame.pc_is_return_address && try_link_register(frame);
     const Address record = record_of(frame);
     // Code that makes calls and has a frame record at hand has most likely made it. And the
