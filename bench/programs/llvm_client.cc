@@ -50,7 +50,7 @@ long trace_exactly() {
 long trace_by_libgcc() {
   long depth = 0;
   const auto count = [](_Unwind_Context* frame, void* sum) {
-    *static_cast<long*>(sum) += _Unwind_GetIP(frame) != 0;
+    *static_cast<long*>(sum) += _Unwind_GetIP(frame) != 0 ? 1 : 0;
     return _URC_NO_REASON;
   };
   _Unwind_Backtrace(count, &depth);

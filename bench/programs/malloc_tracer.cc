@@ -37,7 +37,7 @@ long now_ns() {
 int unwind_exactly(void** pcs, int capacity) {
   const sigwalk::Trace trace =
       sigwalk::unwind(sigwalk::exact, pcs, static_cast<std::size_t>(capacity));
-  unproven += trace.stop != sigwalk::Stop::root;
+  if (trace.stop != sigwalk::Stop::root) ++unproven;
   return static_cast<int>(trace.depth) - 1;
 }
 

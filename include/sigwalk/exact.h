@@ -33,6 +33,7 @@ struct Exact {
 };
 
 // As the first argument of unwind() or walk(), it selects unwind rules.
+// NOLINTNEXTLINE(readability-identifier-naming): a tag, named as std::nothrow is.
 SIGWALK_INTERNAL_HIDDEN inline constexpr Exact exact{};
 
 #pragma GCC visibility push(hidden)

@@ -126,8 +126,8 @@ SCENARIO_ONCE(report_names_the_program) {
   char line[4096] = {};
   CHECK(read(ends[0], line, sizeof line - 1) > 0);
   *std::strchr(line, ' ') = '\0';
-  char named[4096];
-  CHECK(line[0] == '/' && realpath(line, named) != nullptr && std::strcmp(named, path) == 0);
+  char resolved[4096];
+  CHECK(line[0] == '/' && realpath(line, resolved) != nullptr && std::strcmp(resolved, path) == 0);
 }
 
 SCENARIO_ONCE(program_started_by_its_loader_is_walked_and_named) {

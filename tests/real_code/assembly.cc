@@ -74,7 +74,7 @@ SCENARIO_ONCE(x264) {
   CHECK(encoder != nullptr && x264_picture_alloc(&picture, X264_CSP_I420, kSide, kSide) == 0);
   Random random(1);
   for (int i = 0; i < kSide * kSide * 3 / 2; ++i)
-    picture.img.plane[0][i] = static_cast<std::uint8_t>(i + random() % 16);
+    picture.img.plane[0][i] = static_cast<std::uint8_t>(i + static_cast<int>(random() % 16));
   const auto work = [&] {
     x264_nal_t* units = nullptr;
     int count = 0;

@@ -130,7 +130,7 @@ bool parse(std::string_view text, std::uint64_t& number) {
 }  // namespace
 }  // namespace sigwalk::soak
 
-int main(int argc, char** argv) {  // NOLINT(bugprone-exception-escape): that fails the soak.
+int main(int argc, char** argv) {
   namespace soak = sigwalk::soak;
   std::uint64_t walks = 10'000'000;
   std::uint64_t seed = 1;

@@ -119,6 +119,10 @@ inline std::size_t copy_memory(Address from, void* to, std::size_t needed,
 // Whether all `size` bytes could be copied. Any `from` is safe.
 [[gnu::noinline, gnu::flatten]] inline bool copy_exactly(Address from, void* to,
                                                          std::size_t size) noexcept {
+#ifdef __clang_analyzer__
+  void written_by_kernel(void*) noexcept;  // It cannot see a write through an integer.
+  written_by_kernel(to);
+#endif
   return Range{kPageSize, arch::kAddressLimit}.contains(from, size) &&
          copy_memory(from, to, size, size) == size;
 }

@@ -41,7 +41,7 @@ struct ElfImage {
 
   // False if they cannot all be read.
   template <class Visit>
-  [[gnu::always_inline]] bool for_each_segment(Visit visit) const noexcept {
+  [[nodiscard, gnu::always_inline]] bool for_each_segment(Visit visit) const noexcept {
     constexpr std::size_t kBatch = 4;
     SIGWALK_INTERNAL_UNFILLED Elf64_Phdr batch[kBatch];
     for (std::size_t i = 0; i < count; ++i) {
@@ -57,10 +57,10 @@ struct ElfImage {
   // The first of this type; empty if there is none.
   [[nodiscard, gnu::noinline]] Range find_segment(std::uint32_t type) const noexcept {
     Range found;
-    for_each_segment([&](const Elf64_Phdr& segment, Range range) noexcept {
+    const bool is_whole = for_each_segment([&](const Elf64_Phdr& segment, Range range) noexcept {
       if (segment.p_type == type && found.empty()) found = range;
     });
-    return found;
+    return is_whole ? found : Range{};
   }
 };
 

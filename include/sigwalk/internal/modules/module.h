@@ -23,7 +23,7 @@ inline namespace SIGWALK_INTERNAL_REVISION {
 
 // It has no padding, and all zeros is a blank one.
 struct Module {
-  enum class Life : std::uint16_t {
+  enum class Life : std::uint8_t {
     permanent,   // It cannot go away before this code does.
     identified,  // It can, and then its witness changes.
     anonymous,   // It can, and has no build id, so another may come in its place unnoticed.
@@ -40,7 +40,8 @@ struct Module {
   Address witness;  // Where the bytes are that `alias` was made from.
   std::uint32_t witness_size;
   Life life;
-  std::uint16_t is_program;
+  bool is_program;
+  std::uint16_t unused;
 };
 
 inline constexpr std::size_t kMaxWitnessSize = 32;

@@ -81,6 +81,7 @@ class ModuleFinder {
   bool confirm(std::size_t index, const Module& module, Address pc) noexcept {
     if (module.life == Module::Life::permanent) return true;
     for (std::size_t i = 0; i < lesser(confirmed_, kRemembered); ++i) {
+      // NOLINTNEXTLINE(*.UndefinedBinaryOperatorResult): so many are set.
       if (aliases_[i] == module.alias) return true;
     }
     // An old witness may lie in a neighbour of the module that is there now, and the fallback probe

@@ -281,7 +281,7 @@ class CfiProgram {
   [[nodiscard]] bool starts_as_lazy_resolver() const noexcept {
     constexpr std::uint32_t kAdvanceByOne = 0x41;
     constexpr std::uint32_t kReturnAddressAboveCfa = 0x7f1e11;  // offset_extended_sf x30, -1
-    std::uint32_t start = ByteReader(reader_).fixed<std::uint32_t>();
+    auto start = ByteReader(reader_).fixed<std::uint32_t>();
     if ((start & 0xff) == kAdvanceByOne) start >>= 8;
     return (start & 0xffffff) == kReturnAddressAboveCfa;
   }

@@ -35,11 +35,11 @@ class Expression {
   template <class Values>
   [[gnu::always_inline]] bool evaluate(Values& values, Address& result) noexcept {
     for (int steps = 0; !reader_.at_end(); ++steps) {
-      const std::uint8_t op = reader_.byte();
+      const auto op = static_cast<Op>(reader_.byte());
       Address value = 0;
       if (steps == kMaxSteps) return false;
-      if (op == kDeref || op == kDerefSize) {
-        const std::size_t size = op == kDeref ? kWordSize : reader_.byte();
+      if (op == Op::deref || op == Op::deref_size) {
+        const std::size_t size = op == Op::deref ? kWordSize : reader_.byte();
         const Address address = pop();
         const std::size_t skipped = address % kWordSize;
         if (!reader_.ok() || size == 0 || skipped + size > kWordSize ||
@@ -47,10 +47,11 @@ class Expression {
           return false;
         }
         push(value >> 8 * skipped & ~Address{0} >> 8 * (kWordSize - size));
-      } else if ((op >= kRegister0 && op <= kRegisterX) || op == kRegisterPlusX) {
-        const Address number = op >= kRegisterX ? reader_.uleb() : (op - kRegister0) % 32U;
+      } else if ((op >= Op::register0 && op <= Op::register_x) || op == Op::register_plus_x) {
+        const Address number =
+            op >= Op::register_x ? reader_.uleb() : index_from(Op::register0, op) % 32;
         if (!values.register_value(number, value)) return false;
-        push(op >= kRegisterPlus0 && op != kRegisterX ? value + reader_.sleb() : value);
+        push(op >= Op::register_plus0 && op != Op::register_x ? value + reader_.sleb() : value);
       } else {
         compute(op);
       }
@@ -64,49 +65,53 @@ class Expression {
   static constexpr std::size_t kMaxDepth = 8;
 
   // The DW_OP_ operations.
-  enum : std::uint8_t {
-    kAddress = 0x03,
-    kDeref = 0x06,
-    kConstant1 = 0x08,  // And seven more, by size and sign.
-    kConstantUnsigned = 0x10,
-    kConstantSigned,
-    kDuplicate,
-    kDrop,
-    kOver,
-    kPick,
-    kSwap,
-    kRotate,
-    kAbsolute = 0x19,
-    kAnd,
-    kDivide,
-    kMinus,
-    kModulo,
-    kMultiply,
-    kNegate,
-    kNot,
-    kOr,
-    kPlus,
-    kPlusConstant,
-    kShiftLeft,
-    kShiftRight,
-    kShiftRightSigned,
-    kXor,
-    kBranch,
-    kEqual,
-    kAtLeast,
-    kGreater,
-    kAtMost,
-    kLess,
-    kNotEqual,
-    kSkip,
-    kLiteral0,
-    kRegister0 = 0x50,
-    kRegisterPlus0 = 0x70,
-    kRegisterX = 0x90,
-    kRegisterPlusX = 0x92,
-    kDerefSize = 0x94,
-    kNop = 0x96,
+  enum class Op : std::uint8_t {
+    address = 0x03,
+    deref = 0x06,
+    constant1 = 0x08,  // And seven more, by size and sign.
+    constant_unsigned = 0x10,
+    constant_signed,
+    duplicate,
+    drop,
+    over,
+    pick,
+    swap,
+    rotate,
+    absolute = 0x19,
+    bit_and,
+    divide,
+    minus,
+    modulo,
+    multiply,
+    negate,
+    bit_not,
+    bit_or,
+    plus,
+    plus_constant,
+    shift_left,
+    shift_right,
+    shift_right_signed,
+    bit_xor,
+    branch,
+    equal,
+    at_least,
+    greater,
+    at_most,
+    less,
+    not_equal,
+    skip,
+    literal0,
+    register0 = 0x50,
+    register_plus0 = 0x70,
+    register_x = 0x90,
+    register_plus_x = 0x92,
+    deref_size = 0x94,
+    nop = 0x96,
   };
+
+  static constexpr Address index_from(Op first, Op op) noexcept {
+    return static_cast<Address>(op) - static_cast<Address>(first);
+  }
 
   static constexpr bool is_negative(Address value) noexcept { return value >> 63 != 0; }
   static constexpr Address magnitude(Address value) noexcept {
@@ -126,40 +131,41 @@ class Expression {
   }
 
   // What needs neither registers nor memory.
-  [[gnu::noinline]] void compute(std::uint8_t op) noexcept {
-    if (op >= kLiteral0 && op < kRegister0) return push(op - Address{kLiteral0});
-    if (op >= kConstant1 && op < kConstantUnsigned) {
-      return push(reader_.sized(std::size_t{1} << (op - kConstant1) / 2, op % 2 != 0));
+  [[gnu::noinline]] void compute(Op op) noexcept {
+    if (op >= Op::literal0 && op < Op::register0) return push(index_from(Op::literal0, op));
+    if (op >= Op::constant1 && op < Op::constant_unsigned) {
+      const Address form = index_from(Op::constant1, op);
+      return push(reader_.sized(std::size_t{1} << form / 2, form % 2 != 0));
     }
     switch (op) {
-      case kNop:
+      case Op::nop:
         return;
-      case kAddress:
+      case Op::address:
         return push(reader_.sized(kWordSize, false));
-      case kConstantUnsigned:
+      case Op::constant_unsigned:
         return push(reader_.uleb());
-      case kConstantSigned:
+      case Op::constant_signed:
         return push(reader_.sleb());
-      case kDuplicate:
-      case kOver:
-      case kPick:
-        return push(peek(op == kPick ? reader_.byte() : op == kOver ? 1 : 0));
-      case kDrop:
+      case Op::duplicate:
+      case Op::over:
+      case Op::pick:
+        return push(peek(op == Op::pick ? reader_.byte() : op == Op::over ? 1 : 0));
+      case Op::drop:
         return static_cast<void>(pop());
-      case kSwap:
-      case kRotate:
-        return sink_top(op == kSwap ? 1 : 2);
-      case kAbsolute:
+      case Op::swap:
+      case Op::rotate:
+        return sink_top(op == Op::swap ? 1 : 2);
+      case Op::absolute:
         return push(magnitude(pop()));
-      case kNegate:
+      case Op::negate:
         return push(0 - pop());
-      case kNot:
+      case Op::bit_not:
         return push(~pop());
-      case kPlusConstant:
+      case Op::plus_constant:
         return push(pop() + reader_.uleb());
-      case kSkip:
-      case kBranch:
-        return jump_if(op == kSkip || pop() != 0);
+      case Op::skip:
+      case Op::branch:
+        return jump_if(op == Op::skip || pop() != 0);
       default: {
         const Address right = pop();
         return push(combine(op, pop(), right));
@@ -183,42 +189,42 @@ class Expression {
     reader_ = ByteReader(bytes_, Range{target, code_.high});
   }
 
-  Address combine(std::uint8_t op, Address left, Address right) noexcept {
+  Address combine(Op op, Address left, Address right) noexcept {
     const bool is_less = static_cast<std::int64_t>(left) < static_cast<std::int64_t>(right);
     const Address sign = is_negative(left) ? ~Address{0} : 0;
     switch (op) {
-      case kAnd:
+      case Op::bit_and:
         return left & right;
-      case kOr:
+      case Op::bit_or:
         return left | right;
-      case kXor:
+      case Op::bit_xor:
         return left ^ right;
-      case kPlus:
+      case Op::plus:
         return left + right;
-      case kMinus:
+      case Op::minus:
         return left - right;
-      case kMultiply:
+      case Op::multiply:
         return left * right;
-      case kShiftLeft:
+      case Op::shift_left:
         return right < 64 ? left << right : 0;
-      case kShiftRight:
+      case Op::shift_right:
         return right < 64 ? left >> right : 0;
-      case kShiftRightSigned:
+      case Op::shift_right_signed:
         return ((left ^ sign) >> lesser(right, 63)) ^ sign;
-      case kEqual:
-      case kNotEqual:
-        return (left == right) == (op == kEqual) ? 1 : 0;
-      case kLess:
-      case kAtLeast:
-        return is_less == (op == kLess) ? 1 : 0;
-      case kAtMost:
-      case kGreater:
-        return (is_less || left == right) == (op == kAtMost) ? 1 : 0;
+      case Op::equal:
+      case Op::not_equal:
+        return (left == right) == (op == Op::equal) ? 1 : 0;
+      case Op::less:
+      case Op::at_least:
+        return is_less == (op == Op::less) ? 1 : 0;
+      case Op::at_most:
+      case Op::greater:
+        return (is_less || left == right) == (op == Op::at_most) ? 1 : 0;
       default:
         break;
     }
-    if (op == kModulo && right != 0) return left % right;
-    if (op == kDivide && right != 0) {
+    if (op == Op::modulo && right != 0) return left % right;
+    if (op == Op::divide && right != 0) {
       const Address quotient = magnitude(left) / magnitude(right);
       return is_negative(left ^ right) ? 0 - quotient : quotient;
     }

@@ -169,7 +169,7 @@ class LongStep {
 
   // One register may be found through another, so those that need none are replaced last.
   [[gnu::always_inline]] void follow_others() noexcept {
-    for (std::size_t turn = 0; turn < 2 * arch::kDwarfRegisters; ++turn) {
+    for (std::size_t turn = 0; turn < std::size_t{2} * arch::kDwarfRegisters; ++turn) {
       const std::size_t number = turn % arch::kDwarfRegisters;
       const Kind kind = rule_.columns[number].kind();
       if (kind == Kind::same || (kind == Kind::at_cfa) != (turn != number)) continue;
