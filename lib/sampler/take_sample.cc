@@ -72,7 +72,7 @@ void SamplerRun::sample_this_thread(Visit& visit, ThreadSlot& slot, const uconte
     Sample sample = native_sample(tid, context, slot.pcs);
     slot.walk_ended = arch::ticks();
     // The limit is for a walk that only seemed long, since the thread was not running.
-    slot.rest = lesser(slot.walk_ended - start, 64 * arch::ticks_in_a_moment());
+    slot.rest = lesser(slot.walk_ended - start, 20 * arch::ticks_in_a_moment());
     sample.weight = clock - slot.sampled_until.load();
     sample.in_collector = in_collector;
     const auto add_frames = [&] { add_runtime_frames(sample, slot.runtime_frames); };

@@ -81,7 +81,7 @@ inline std::uint64_t ticks() noexcept {
 inline std::uint64_t ticks_in_a_moment() noexcept {
   std::uint64_t per_second;
   asm("mrs %0, cntfrq_el0" : "=r"(per_second));
-  return per_second / 166'000;
+  return per_second / 50'000;
 }
 
 inline auto bound_errno_location() noexcept {

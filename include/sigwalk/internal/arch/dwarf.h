@@ -45,7 +45,7 @@ SIGWALK_INTERNAL_PORT_FUNCTION(std::size_t, popped_by_epilogue(Code{}));
 // The value of a register that is the same in all frames; 0 for any other.
 SIGWALK_INTERNAL_PORT_FUNCTION(Address, constant_register(Address{}));
 // The processor's own clock, which no library can stand in for; and how far it runs in about
-// 6 microseconds.
+// 20 microseconds.
 SIGWALK_INTERNAL_PORT_FUNCTION(std::uint64_t, ticks());
 SIGWALK_INTERNAL_PORT_FUNCTION(std::uint64_t, ticks_in_a_moment());
 // The addresses of _dl_find_object and _dl_debug_addr, bound at load time; 0 if libc lacks one.

@@ -163,7 +163,7 @@ inline std::uint64_t ticks() noexcept {
 }
 
 // The counter runs at the processor's nominal speed.
-constexpr std::uint64_t ticks_in_a_moment() noexcept { return 16384; }
+constexpr std::uint64_t ticks_in_a_moment() noexcept { return 50000; }
 
 inline auto bound_errno_location() noexcept {
   int* (*function)() noexcept;

@@ -51,15 +51,16 @@ class KnownModules {
   }
 
   // A check of the witness takes a system call, which is more than all the rest of a walk. But to
-  // unload one library and load another takes ten such calls and several page faults. So a module
-  // that was there a moment ago cannot have a successor whose code has run.
+  // unload one library and load the smallest other takes twenty times as long. So a module that was
+  // there eight checks' time ago cannot have a successor whose code has run.
   template <class Check>
   [[gnu::always_inline]] bool was_just_there(std::size_t index, const Module& module,
                                              Check check) noexcept {
     // With the alias in it, the time that was noted for another module is far from any real one.
     const std::uint64_t now = arch::ticks() + (module.alias << 16);
-    if (now - seen_at_[index].load(kRelaxed) < arch::ticks_in_a_moment()) return true;
+    if (now - seen_at_[index].load(kRelaxed) < lease_.load(kRelaxed)) return true;
     if (!check()) return false;
+    limit_lease(8 * (arch::ticks() + (module.alias << 16) - now));
     seen_at_[index].store(now, kRelaxed);
     return true;
   }
@@ -69,6 +70,13 @@ class KnownModules {
  private:
   static constexpr std::size_t kCapacity = 512;
   static constexpr auto kRelaxed = std::memory_order_relaxed;
+
+  // The fastest check counts. A tracer may slow all of them and not the loader, so there is a
+  // fixed limit too.
+  void limit_lease(std::uint64_t ticks) noexcept {
+    const std::uint64_t old = lease_.load(kRelaxed);
+    if (old == 0 || ticks < old) lease_.store(lesser(ticks, arch::ticks_in_a_moment()), kRelaxed);
+  }
 
   [[nodiscard]] std::size_t used() const noexcept {
     return lesser(added_.load(kRelaxed), kCapacity);
@@ -86,6 +94,8 @@ class KnownModules {
   CheckedSlot<Module> slots_[kCapacity];
   // From before the check, so each stands alone, whoever stores it and however late.
   std::atomic<std::uint64_t> seen_at_[kCapacity];
+  // For how many ticks a check holds. Any value that was ever stored will do.
+  std::atomic<std::uint64_t> lease_;
 };
 
 inline ZeroFilled<KnownModules> known_modules;

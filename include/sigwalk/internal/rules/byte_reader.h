@@ -65,7 +65,7 @@ class ByteReader {
   std::uint64_t sleb() noexcept { return leb(true); }
 
   // `data_base` is what data-relative pointers start from; 0 if they are not allowed.
-  [[gnu::noinline]] Address pointer(std::uint8_t encoding, Address data_base = 0) noexcept {
+  [[gnu::always_inline]] Address pointer(std::uint8_t encoding, Address data_base = 0) noexcept {
     const Address here = rest_.low;
     const Address value = number(encoding & kFormat);
     const int relation = encoding >> 4;
