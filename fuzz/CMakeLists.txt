@@ -8,7 +8,10 @@ foreach(source IN LISTS sources)
   target_link_libraries(${fuzzer} PRIVATE sigwalk::sigwalk Threads::Threads ${sanitize})
 endforeach()
 
-# The library is built without coverage and sanitizers, so the parser is compiled again.
+# The library is built without coverage and sanitizers, so the parsers are compiled again.
 set(parser eh_frame.cc table_builder.cc)
 list(TRANSFORM parser PREPEND ${PROJECT_SOURCE_DIR}/lib/unwind_tables/)
 target_sources(eh_frame_fuzzer PRIVATE ${parser})
+set(symbols ${PROJECT_SOURCE_DIR}/lib/symbols)
+target_sources(demangle_fuzzer PRIVATE ${symbols}/demangle.cc ${symbols}/mangling.cc)
+target_sources(elf_file_fuzzer PRIVATE ${symbols}/elf_file.cc)

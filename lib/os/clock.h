@@ -7,6 +7,7 @@
 #include <sys/types.h>
 
 #include <chrono>
+#include <csignal>
 #include <ctime>
 
 #include "sigwalk/internal/arch/arch.h"
@@ -43,6 +44,23 @@ inline auto steady_now() { return std::chrono::steady_clock::time_point(now()); 
 // As pthread_getcpuclockid makes it, which needs a pthread_t.
 constexpr clockid_t cpu_clock_of(pid_t tid) {
   return static_cast<clockid_t>(~static_cast<unsigned>(tid) << 3 | 6);
+}
+
+// A timer that sends `signal` to one thread, with `value`. Returns the kernel's id, or -errno.
+inline long create_thread_timer(clockid_t clock, pid_t tid, int signal, int value = 0) {
+  // libc's sigevent has no public name for the thread.
+  struct {
+    sigval value;
+    int signal;
+    int notify;
+    int tid[12];
+  } event{{}, signal, SIGEV_THREAD_ID, {tid}};
+  static_assert(sizeof event == sizeof(sigevent));
+  event.value.sival_int = value;
+  int id = -1;
+  const long result = arch::system_call(SYS_timer_create, static_cast<Address>(clock),
+                                        address_of(&event), address_of(&id));
+  return result == 0 ? id : result;
 }
 
 }  // namespace sigwalk::internal

@@ -45,11 +45,23 @@ sigwalk_call_on_stack:
 namespace sigwalk::internal {
 
 constexpr std::size_t kGuardSize = 64 << 10;  // The largest size of a page.
-constexpr std::size_t kMappingSize = kGuardSize + (256 << 10);
+constexpr std::size_t kMappingSize = kGuardSize + SpareStack::kSize;
 
 void call_on_stack(Address top, Callback<void()> work) {
   const auto start = [](void* callback) { (*static_cast<Callback<void()>*>(callback))(); };
   sigwalk_call_on_stack(&work, start, top & ~Address{15});
+}
+
+stack_t disable_alternate_stack() noexcept {
+  stack_t none{};
+  none.ss_flags = SS_DISABLE;
+  stack_t before = none;
+  arch::system_call(SYS_sigaltstack, address_of(&none), address_of(&before));
+  return before;
+}
+
+void restore_alternate_stack(const stack_t& stack) noexcept {
+  arch::system_call(SYS_sigaltstack, address_of(&stack));
 }
 
 SpareStack::~SpareStack() {

@@ -4,15 +4,11 @@
 #include <cstring>
 
 #include "lib/errors.h"
+#include "lib/os/signals.h"
 #include "lib/process/life_cycle.h"
 
 namespace sigwalk::internal {
 namespace {
-
-// Sending or ignoring these acts on the process or its children, whatever the handler does.
-constexpr std::uint64_t kJobControlSignals =
-    signal_bit(SIGKILL) | signal_bit(SIGSTOP) | signal_bit(SIGCONT) | signal_bit(SIGTSTP) |
-    signal_bit(SIGTTIN) | signal_bit(SIGTTOU) | signal_bit(SIGCHLD);
 
 struct Seat {
   std::atomic<LifeCycle*> claimant{nullptr};  // Releases it to handlers on any thread.
@@ -48,32 +44,15 @@ void dispatch(int signal, siginfo_t* info, void* context) {
   if (must_block) unblock_signals_after_visit(mask);
 }
 
-struct sigaction action_of(int signal) {
-  struct sigaction action {};
-  sigaction(signal, nullptr, &action);
-  return action;
-}
-
-bool has_handler(const struct sigaction& action) {
-  return action.sa_handler != SIG_DFL && action.sa_handler != SIG_IGN;
-}
-
 // Makes the signal's action what its claimants need.
 int update_action(int signal) {
   const auto& [first, second] = claims[signal].seats;
-  struct sigaction action {};
   if (first.claimant == nullptr && second.claimant == nullptr) {
-    // Ignoring a signal discards it in every thread, even where it is blocked.
-    action.sa_handler = SIG_IGN;
-    sigaction(signal, &action, nullptr);
+    discard_pending(signal);
     return sigaction(signal, &claims[signal].before, nullptr);
   }
-  action.sa_sigaction = dispatch;
-  action.sa_flags = SA_SIGINFO | SA_RESTART;
-  if (!first.shuns_alternate_stack && !second.shuns_alternate_stack) action.sa_flags |= SA_ONSTACK;
-  // sigfillset would leave out the signal of pthread_cancel, which unwinds from where it lands.
-  constexpr std::uint64_t kBlocked = ~kFaultSignals;
-  std::memcpy(&action.sa_mask, &kBlocked, sizeof kBlocked);
+  struct sigaction action = action_for(dispatch, ~kFaultSignals);
+  if (first.shuns_alternate_stack || second.shuns_alternate_stack) action.sa_flags &= ~SA_ONSTACK;
   return sigaction(signal, &action, nullptr);
 }
 

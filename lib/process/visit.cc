@@ -36,9 +36,7 @@ std::uint64_t block_signals_for_visit() noexcept { return change_mask(SIG_BLOCK,
 
 // A cancellation that came meanwhile must land in the interrupted code, where it was aimed.
 void unblock_signals_after_visit(std::uint64_t mask) noexcept {
-  std::uint64_t pending = 0;
-  arch::system_call(SYS_rt_sigpending, address_of(&pending), sizeof pending);
-  change_mask(SIG_SETMASK, mask | (pending & signal_bit(kCancelSignal)));
+  change_mask(SIG_SETMASK, mask | (pending_signals() & signal_bit(kCancelSignal)));
 }
 
 // The kernel has put the context on the handler's stack. The caller may be beyond its end already.
@@ -119,15 +117,10 @@ void Visit::with_signals_let_in(int our_signal, Callback<void()> work) {
   blocked_ = ~kFaultSignals;
 }
 
-// Once we are off the alternate stack, the kernel would put the next signal's frame there, on top
-// of ours. So it is disabled meanwhile.
 void Visit::move_to(Address top, Callback<void()> work) {
   call_on_stack(top, [&] {
-    stack_t none{};
-    none.ss_flags = SS_DISABLE;
-    stack_t before{};
-    arch::system_call(SYS_sigaltstack, address_of(&none), address_of(&before));
-    guard(work, [&] { arch::system_call(SYS_sigaltstack, address_of(&before)); });
+    const stack_t before = disable_alternate_stack();
+    guard(work, [&] { restore_alternate_stack(before); });
   });
 }
 

@@ -16,16 +16,12 @@
 #include <cstddef>
 #include <cstdint>
 
+#include "lib/os/signals.h"
 #include "lib/os/stacks.h"
 #include "sigwalk/internal/callback.h"
 #include "sigwalk/internal/signals/signal_mask.h"
 
 namespace sigwalk::internal {
-
-// A fault whose signal is blocked kills the process, so these are never blocked.
-inline constexpr std::uint64_t kFaultSignals = signal_bit(SIGSEGV) | signal_bit(SIGBUS) |
-                                               signal_bit(SIGILL) | signal_bit(SIGFPE) |
-                                               signal_bit(SIGTRAP) | signal_bit(SIGSYS);
 
 // For a handler that the kernel did not start with our mask. The first returns the mask as it was.
 std::uint64_t block_signals_for_visit() noexcept;

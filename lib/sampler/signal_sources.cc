@@ -96,17 +96,9 @@ void PerfSource::close_in_child() {
 
 // By system call: libc's timer_t hides the id that signals carry.
 std::error_code TimerSource::open(clockid_t clock, pid_t tid, int signal, int value) {
-  struct {
-    sigval value;
-    int signal;
-    int notify;
-    int tid[12];
-  } event{{}, signal, SIGEV_THREAD_ID, {tid}};
-  static_assert(sizeof event == sizeof(sigevent));
-  event.value.sival_int = value;
-  int id = -1;
-  if (syscall(SYS_timer_create, clock, &event, &id) != 0) return last_system_error();
-  id_ = id;
+  const long id = create_thread_timer(clock, tid, signal, value);
+  if (id < 0) return {static_cast<int>(-id), std::generic_category()};
+  id_ = static_cast<int>(id);
   return {};
 }
 

@@ -48,11 +48,11 @@ inline constexpr std::size_t kMaxWitnessSize = 32;
 
 // Aliases lie above all real addresses, and low enough for the rule cache. With a full cache,
 // one lookup in 2^32 meets an entry of another module.
+inline constexpr Address kLowestAlias = Address{1} << 49;
 constexpr Address alias_for(Address witness, const Address* words, std::size_t count) noexcept {
-  constexpr Address kSpan = Address{1} << 48;
   std::uint64_t hash = scramble(witness);
   for (std::size_t i = 0; i < count; ++i) hash = scramble(hash + words[i]);
-  return 2 * kSpan + hash % kSpan;
+  return kLowestAlias + hash % (kLowestAlias / 2);
 }
 
 // By what is at the witness's address now; 0 if that cannot be read.

@@ -41,6 +41,7 @@ struct CommonInfo {
   std::uint64_t data_factor;
   std::uint8_t return_column;
   std::uint8_t pointer_encoding;
+  std::uint8_t language_data_encoding;
   bool has_augmentation_data;
   bool is_signal_frame;
 };
@@ -52,7 +53,7 @@ inline bool read_augmentation(std::uint8_t letter, ByteReader& data, CommonInfo&
   } else if (letter == 'P') {
     data.pointer(data.byte() & ByteReader::kFormat);
   } else if (letter == 'L') {
-    data.byte();
+    common.language_data_encoding = data.byte();
   } else if (letter == 'S') {
     common.is_signal_frame = true;
   } else {
@@ -70,6 +71,7 @@ inline bool read_augmentation(std::uint8_t letter, ByteReader& data, CommonInfo&
   reader = ByteReader(bytes, record.body);
   common.address = 0;
   common.pointer_encoding = 0;
+  common.language_data_encoding = ByteReader::kOmitted;
   common.is_signal_frame = false;
   const std::uint8_t version = reader.byte();
   ByteReader letters = reader;

@@ -18,7 +18,8 @@ namespace sigwalk::internal {
 inline namespace SIGWALK_INTERNAL_REVISION {
 
 // A path stays one field of one line, whatever is in it.
-inline void write_path(os::TextWriter& out, const char* path) noexcept {
+template <class Writer>
+void write_path(Writer& out, const char* path) noexcept {
   bool needs_quotes = *path == '\0' || *path == '\'';
   for (const char* c = path; *c != '\0'; ++c) needs_quotes = needs_quotes || *c == ' ';
   if (needs_quotes) out.character('"');

@@ -7,6 +7,7 @@
 
 #include "sigwalk/internal/arch/arch.h"
 #include "sigwalk/internal/config.h"
+#include "sigwalk/internal/memory/load.h"
 #include "sigwalk/internal/tables/table_set.h"
 #include "sigwalk/internal/unwind/rule_step.h"
 #include "sigwalk/internal/walk/walker.h"
@@ -15,6 +16,12 @@
 #pragma GCC visibility push(hidden)
 namespace sigwalk::internal {
 inline namespace SIGWALK_INTERNAL_TLS_KIND {
+
+// Those of the caller of the function that this is inlined into.
+// NOLINTNEXTLINE(modernize-use-noexcept): see frame_address().
+[[gnu::always_inline, gnu::nothrow]] inline Registers callers_registers() {
+  return {return_address(), address_of(__builtin_dwarf_cfa()), load_word(frame_address()), 0, true};
+}
 
 // `start` is as for walk_by().
 template <class Sink, class... Start>

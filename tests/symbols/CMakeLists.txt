@@ -1,0 +1,25 @@
+if(NOT SIGWALK_TEST_WITH_RUNTIME)
+  return()
+endif()
+
+add_executable(symbols_scenarios scenarios.cc)
+target_compile_options(symbols_scenarios PRIVATE -O0)
+target_link_libraries(symbols_scenarios test_support sigwalk::sigwalk)
+add_test(NAME symbols_scenarios
+  COMMAND ${CMAKE_CROSSCOMPILING_EMULATOR} ${SIGWALK_TEST_RUNNER} $<TARGET_FILE:symbols_scenarios>)
+foreach(name IN ITEMS first other)
+  foreach(id IN ITEMS sha1 none)
+    add_library(named_${name}_${id} MODULE plugin.cc)
+    target_compile_definitions(named_${name}_${id} PRIVATE SIGWALK_TEST_NAME=${name})
+    target_compile_options(named_${name}_${id} PRIVATE -fno-sanitize=all)
+    target_link_options(named_${name}_${id} PRIVATE LINKER:--build-id=${id})
+    add_dependencies(symbols_scenarios named_${name}_${id})
+  endforeach()
+endforeach()
+
+if(SIGWALK_TEST_SHIPPED_LIBRARY OR "bench" IN_LIST SIGWALK_DEVELOP)
+  add_executable(demangle_filter demangle_filter.cc)
+  target_link_libraries(demangle_filter sigwalk::sigwalk)
+  add_test(NAME demangle COMMAND /usr/bin/python3 -B ${CMAKE_CURRENT_SOURCE_DIR}/demangle_test.py
+    $<TARGET_FILE:demangle_filter>)
+endif()
