@@ -34,6 +34,8 @@ Meaning meaning_of(Error error) {
       return {kInvalid, "that source of samples cannot do this"};
     case Error::bad_stack:
       return {kInvalid, "handler_stack is none of the three"};
+    case Error::bad_crash_signal:
+      return {kInvalid, "a crash's signal must be one that can be caught, and that ends a process"};
   }
   return {kInvalid, "unknown error"};
 }

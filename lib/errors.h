@@ -18,6 +18,7 @@ enum class Error {
   bad_buffer_size,
   bad_source,
   bad_stack,
+  bad_crash_signal,
 };
 
 // Its message names the cause, and it compares equal to the nearest std::errc.

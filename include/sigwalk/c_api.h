@@ -37,6 +37,7 @@ extern "C" {
 typedef struct sigwalk_tables sigwalk_tables;
 typedef struct sigwalk_registration sigwalk_registration;
 typedef struct sigwalk_code_registration sigwalk_code_registration;
+typedef struct sigwalk_alternate_stack sigwalk_alternate_stack;
 typedef struct sigwalk_sampler sigwalk_sampler;
 typedef struct sigwalk_handshake sigwalk_handshake;
 
@@ -125,6 +126,32 @@ void sigwalk_unregister_stack(sigwalk_registration* registration);
 int sigwalk_register_code(const void* eh_frame, size_t size,
                           sigwalk_code_registration** registration);
 void sigwalk_unregister_code(sigwalk_code_registration* registration);
+
+/* Names. Both are async-signal-safe. */
+
+typedef struct sigwalk_module_info {
+  uintptr_t load_bias;
+  char build_id[136];
+} sigwalk_module_info;
+
+size_t sigwalk_symbolize(const void* pc, char* name, size_t size);
+/* False if no module has the address. `info` may be null. */
+bool sigwalk_module_at(const void* address, sigwalk_module_info* info, char* path, size_t size);
+
+/* Crash reports. Only sigwalk_write_all_traces is for signal handlers. */
+
+typedef struct sigwalk_crash_options {
+  size_t size;
+  int descriptor;          /* 0 is the default, standard error. */
+  int crashed_thread_only; /* 1 or 0. */
+  int signals[16];
+} sigwalk_crash_options;
+
+int sigwalk_install_crash_handler(const sigwalk_crash_options* options);
+bool sigwalk_write_all_traces(int descriptor);
+
+sigwalk_alternate_stack* sigwalk_alternate_stack_create(void);
+void sigwalk_alternate_stack_destroy(sigwalk_alternate_stack* stack);
 
 /* Unwind tables. Not for signal handlers. */
 
@@ -283,6 +310,11 @@ bool sigwalk_handshake_answer(sigwalk_handshake* handshake, const void* context)
 SIGWALK_INTERNAL_CHECKED_CREATE(tables)
 SIGWALK_INTERNAL_CHECKED_CREATE(sampler)
 SIGWALK_INTERNAL_CHECKED_CREATE(handshake)
+static inline int sigwalk_internal_install_crash_handler(const sigwalk_crash_options* options) {
+  SIGWALK_INTERNAL_REQUIRE_ABI();
+  return sigwalk_install_crash_handler(options);
+}
+#define sigwalk_install_crash_handler(...) sigwalk_internal_install_crash_handler(__VA_ARGS__)
 #define sigwalk_tables_create() sigwalk_internal_tables_create()
 #define sigwalk_sampler_create() sigwalk_internal_sampler_create()
 #define sigwalk_handshake_create() sigwalk_internal_handshake_create()
@@ -300,6 +332,8 @@ SIGWALK_INTERNAL_CHECKED_CREATE(handshake)
 #define sigwalk_walk(...) SIGWALK_INTERNAL_KEEPING_FRAME(sigwalk_trace, sigwalk_walk(__VA_ARGS__))
 #define sigwalk_write_trace(...) \
   SIGWALK_INTERNAL_KEEPING_FRAME(bool, sigwalk_write_trace(__VA_ARGS__))
+#define sigwalk_write_all_traces(descriptor) \
+  SIGWALK_INTERNAL_KEEPING_FRAME(bool, sigwalk_write_all_traces(descriptor))
 
 #ifdef __cplusplus
 }

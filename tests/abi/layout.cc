@@ -4,8 +4,10 @@
 #include <cstddef>
 
 #include <sigwalk/c_api.h>
+#include <sigwalk/crash_handler.h>
 #include <sigwalk/handshake.h>
 #include <sigwalk/sampler.h>
+#include <sigwalk/symbols.h>
 
 namespace sigwalk {
 
@@ -15,6 +17,9 @@ static_assert(offsetof(SamplerOptions, perf_under_seccomp) == 116 && sizeof(Samp
 static_assert(offsetof(SamplerStats, signal_lost) == 56 && sizeof(SamplerStats) == 64);
 static_assert(offsetof(HandshakeOptions, handler_stack) == 48 && sizeof(HandshakeOptions) == 56);
 static_assert(offsetof(ThreadTrace, stop) == 24 && sizeof(ThreadTrace) == 32);
+static_assert(offsetof(CrashOptions, signals) == 8 && sizeof(CrashOptions) == 72);
+static_assert(offsetof(sigwalk_crash_options, signals) == 16 &&
+              sizeof(sigwalk_crash_options) == 80);
 static_assert(offsetof(sigwalk_options, exact) == 40 && sizeof(sigwalk_options) == 48);
 static_assert(offsetof(sigwalk_sample, time_ns) == 64 && sizeof(sigwalk_sample) == 72);
 static_assert(offsetof(sigwalk_sampler_options, perf_under_seccomp) == 100 &&
@@ -32,6 +37,9 @@ static_assert(offsetof(sigwalk_module_report, table_bytes) == 32 &&
 static_assert(sizeof(Sampler) == 8);
 static_assert(sizeof(Handshake) == 8);
 static_assert(sizeof(UnwindTables) == 8);
+static_assert(sizeof(AlternateStack) == 16);
+static_assert(sizeof(ModuleInfo) == 144 && sizeof(sigwalk_module_info) == 144);
+static_assert(sizeof(Frame) == 24 && sizeof(Registers) == 40);
 static_assert(sizeof(PerfEvent) == 24);
 static_assert(sizeof(Runtime) == 24);
 static_assert(sizeof(Trace) == 16);

@@ -369,10 +369,48 @@ static void test_recipes(void) {
   sigwalk_handshake_destroy(handshake);
 }
 
+__attribute__((noinline)) static void test_names(void) {
+  char text[4096];
+  sigwalk_module_info module;
+  CHECK(sigwalk_unwind(pcs, 1, NULL).depth == 1);
+  CHECK(sigwalk_symbolize(pcs[0], text, sizeof text) == 10 && strcmp(text, "test_names") == 0);
+  CHECK(sigwalk_module_at(pcs[0], &module, text, sizeof text) && strstr(text, "/c_api_test"));
+  CHECK(module.load_bias < (uintptr_t)pcs[0] && sigwalk_module_at(pcs[0], NULL, NULL, 0));
+  CHECK(!sigwalk_module_at(NULL, &module, text, sizeof text));
+}
+
+__attribute__((noinline)) static void test_crash_report(void) {
+  FILE* file = tmpfile();
+  const sigwalk_crash_options unsized = {0};
+  const sigwalk_crash_options options = {sizeof options, fileno(file), 1, {SIGTERM}};
+  CHECK(sigwalk_install_crash_handler(&unsized) == EINVAL);
+  stack_t stack;
+  sigwalk_alternate_stack* alternate = sigwalk_alternate_stack_create();
+  CHECK(alternate != NULL && sigaltstack(NULL, &stack) == 0 && stack.ss_size != 0);
+  sigwalk_alternate_stack_destroy(alternate);
+  CHECK(sigaltstack(NULL, &stack) == 0 && stack.ss_size == 0);
+
+  CHECK(sigwalk_write_all_traces(fileno(file)));
+  if (fork() == 0) _exit(sigwalk_install_crash_handler(&options) || raise(SIGTERM));
+  int status = 0;
+  char text[8192] = "";
+  CHECK(wait(&status) > 0 && WTERMSIG(status) == SIGTERM);
+  CHECK(pread(fileno(file), text, sizeof text - 1, 0) > 0);
+  CHECK(strstr(text, "#0 test_crash_report @") && strstr(text, "*** End\n*** SIGTERM"));
+}
+
 int main(void) {
-  void (*const tests[])(void) = {
-      test_unwinding, test_exact,        test_memory,  test_first_walk_is_small,    test_bad_input,
-      test_sampler,   test_late_watcher, test_recipes, test_sampler_beside_its_host};
+  void (*const tests[])(void) = {test_unwinding,
+                                 test_exact,
+                                 test_memory,
+                                 test_first_walk_is_small,
+                                 test_bad_input,
+                                 test_sampler,
+                                 test_late_watcher,
+                                 test_recipes,
+                                 test_sampler_beside_its_host,
+                                 test_names,
+                                 test_crash_report};
   const int count = sizeof tests / sizeof tests[0];
   int failed = 0;
   for (int i = 0; i < count; ++i) {

@@ -1,0 +1,34 @@
+#include "lib/crash/all_traces.h"
+
+#include <cerrno>
+
+#include "lib/crash/report.h"
+#include "lib/crash/shelter.h"
+#include "lib/crash/turn.h"
+#include "lib/os/signals.h"
+#include "sigwalk/crash_handler.h"
+
+namespace sigwalk::internal {
+
+[[gnu::noinline]] bool write_all_traces_from(int descriptor, WalkHook walk) noexcept {
+  return write_all_traces_at(callers_registers(), descriptor, walk);
+}
+
+bool write_all_traces_at(const Registers& caller, int descriptor, WalkHook walk) noexcept {
+  const int saved_errno = errno;
+  // Signals stay open during the wait, so that the report which has the turn can stop this thread.
+  report_turn.wait_for_others();
+  const std::uint64_t mask = change_mask(SIG_SETMASK, kAllSignals);
+  bool is_whole = false;
+  if (report_turn.take([] {})) {
+    Shelter::enter(Shelter::Fate::goes_on, [&](const Shelter& shelter) {
+      is_whole = write_thread_report(shelter, {descriptor, true, walk}, caller);
+    });
+    report_turn.release();
+  }
+  change_mask(SIG_SETMASK, mask);
+  errno = saved_errno;
+  return is_whole;
+}
+
+}  // namespace sigwalk::internal

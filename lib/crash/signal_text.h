@@ -1,0 +1,15 @@
+#ifndef SIGWALK_LIB_CRASH_SIGNAL_TEXT_H_
+#define SIGWALK_LIB_CRASH_SIGNAL_TEXT_H_
+
+#include <csignal>
+
+#include "lib/crash/output.h"
+
+namespace sigwalk::internal {
+
+// Such as "SIGSEGV (SEGV_MAPERR: address not mapped) at 0x10".
+void describe_signal(const siginfo_t& info, Output& out) noexcept;
+
+}  // namespace sigwalk::internal
+
+#endif  // SIGWALK_LIB_CRASH_SIGNAL_TEXT_H_
