@@ -1,34 +1,17 @@
-// `exact` in whole programs, with no set-up: its first trace, and a trace at every malloc.
+// `exact` in whole programs, with no set-up: its first trace, a trace at every malloc, and under
+// ASan.
 
-#include <array>
+#include <chrono>
 #include <cmath>
-#include <cstdio>
-#include <filesystem>
 #include <sstream>
 #include <stdexcept>
 #include <string>
 
 #include "bench/harness/case.h"
+#include "bench/harness/programs.h"
 
 namespace sigwalk::bench {
 namespace {
-
-// One of bench/programs/, quoted for the shell.
-std::string helper(const std::string& name) {
-  const auto path = std::filesystem::read_symlink("/proc/self/exe").replace_filename(name);
-  if (!exists(path)) throw Unavailable("only CMake builds " + name);
-  return '\'' + path.string() + '\'';
-}
-
-std::istringstream output_of(const std::string& command) {
-  std::FILE* const pipe = popen(command.c_str(), "r");
-  if (pipe == nullptr) throw std::runtime_error("could not start a shell");
-  std::string text;
-  for (std::array<char, 256> line{}; std::fgets(line.data(), line.size(), pipe) != nullptr;)
-    text += line.data();
-  if (pclose(pipe) != 0) throw std::runtime_error("a program failed: " + text);
-  return std::istringstream(text);
-}
 
 struct Cost {
   double count = 0;
@@ -102,7 +85,20 @@ constexpr char kQueries[] =
 // Its objects come from malloc, as they do under a heap profiler.
 constexpr char kPython[] = "PYTHONMALLOC=malloc PYTHONHASHSEED=0 /usr/bin/python3 -c ";
 
+double ns_under_asan(const std::string& environment) {
+  const auto start = std::chrono::steady_clock::now();
+  output_of(environment + " ASAN_OPTIONS=fast_unwind_on_malloc=0:verify_asan_link_order=0 " +
+            helper("asan_client") + " 100000");
+  return std::chrono::duration<double, std::nano>(std::chrono::steady_clock::now() - start).count();
+}
+
+Measurement measure_drop_in() {
+  const double ours = ns_under_asan("LD_PRELOAD=" + helper("../libsigwalk_backtrace.so"));
+  return {ours, {{"ratio", ours / ns_under_asan("")}}, {}};
+}
+
 const Cases cases([] {
+  add_short_case("exact/asan", measure_drop_in);
   add_case("exact/first_trace", measure_first_trace);
   add_isolated_case("exact/many_addresses", measure_many_addresses);
   const auto add_program = [](const std::string& name, const std::string& command) {

@@ -36,3 +36,7 @@ def tables(results: Results) -> Iterator[Table]:
                 "One step from each of 655,360 addresses, ten times what the cache holds.",
                 ["Library", "ns", "KiB of private memory"],
                 [["libLLVM", results.ns(many), results.figure(many, "kibibytes")]])
+    yield Table("Exact traces: under ASan",
+                "A whole run with `fast_unwind_on_malloc=0`, with the drop-in and without it.",
+                ["Program", "ms", "Drop-in ÷ libgcc"],
+                [["SQLite", results.ns("exact/asan") / 1e6, results.ratio("exact/asan")]])
