@@ -11,11 +11,11 @@ set_target_properties(sigwalk_objects PROPERTIES
 
 add_library(sigwalk STATIC $<TARGET_OBJECTS:sigwalk_objects>)
 add_library(sigwalk::sigwalk ALIAS sigwalk)
-target_link_libraries(sigwalk PUBLIC sigwalk_core pthread)
+target_link_libraries(sigwalk PUBLIC sigwalk_core pthread ${CMAKE_DL_LIBS})
 
 add_library(sigwalk_shared SHARED $<TARGET_OBJECTS:sigwalk_objects>)
 add_library(sigwalk::shared ALIAS sigwalk_shared)
-target_link_libraries(sigwalk_shared PUBLIC sigwalk_core INTERFACE -Wl,-z,now PRIVATE pthread)
+target_link_libraries(sigwalk_shared PUBLIC sigwalk_core INTERFACE -Wl,-z,now PRIVATE pthread ${CMAKE_DL_LIBS})
 # Handlers call into it, so nothing in it may bind lazily, and it is never unloaded.
 target_link_options(sigwalk_shared PRIVATE
   LINKER:-z,now,-z,nodelete,--version-script=${PROJECT_SOURCE_DIR}/lib/exports.map)

@@ -22,14 +22,14 @@ run_on_arm64_kernel() {
   cp "$(find "$downloads" -path '*bin/busybox' -print -quit)" "$root/bin"
   cp -a /usr/aarch64-linux-gnu/lib "$root"
   rm "$root"/lib/*.{a,o}
-  cp "$tests"/{scenarios_static_tls,boost_static_tls,*.so,exact/exact,exact/*.so} "$root/tests"
+  cp "$tests"/{scenarios_static_tls,boost_static_tls,*.so,exact/exact,exact/*.so,crash/crash_scenarios} "$root/tests"
   cat >"$root/init" <<'END'
 #!/bin/busybox sh
 /bin/busybox --install -s /bin
 mount -t proc proc /proc
 mount -t devtmpfs dev /dev
 result=passed
-for program in scenarios_static_tls boost_static_tls exact; do
+for program in scenarios_static_tls boost_static_tls exact crash_scenarios; do
   /tests/$program || result=failed
 done
 dmesg | grep 'GUP no longer grows the stack' && result=failed

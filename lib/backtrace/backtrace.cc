@@ -65,6 +65,10 @@ class CallbackSink {
          start_of_module(address_of(&__register_frame_info_table_bases));
 }
 
+UnwindBacktrace next_unwinder() {
+  return reinterpret_cast<UnwindBacktrace>(dlsym(RTLD_NEXT, "_Unwind_Backtrace"));
+}
+
 // A callback reads its context with the first _Unwind_GetIP in the loader's order. If that is of
 // another unwinder, such as libunwind, only that one can make contexts for it. This library needs
 // libgcc, so the choice is settled when it is loaded. Null if we can serve.
@@ -74,14 +78,19 @@ UnwindBacktrace other_unwinder() {
   static std::atomic<Address> known{kUnknown};
   Address found = known.load(std::memory_order_relaxed);
   if (found == kUnknown) {
-    found = accessors_are_libgccs() ? 0 : address_of(dlsym(RTLD_NEXT, "_Unwind_Backtrace"));
+    found = accessors_are_libgccs() ? 0 : address_of(next_unwinder());
     known.store(found, std::memory_order_relaxed);
   }
   return reinterpret_cast<UnwindBacktrace>(pointer_to(found));
 }
 
-// dlsym takes the loader's lock, which a first call from a handler must not.
-[[gnu::constructor]] void choose_unwinder() { other_unwinder(); }
+// dlsym takes the loader's lock, which a first call from a handler must not. And libgcc learns the
+// sizes of the registers in its own first walk; until then its _Unwind_GetGR aborts.
+[[gnu::constructor]] void prepare_unwinder() {
+  const UnwindBacktrace libgccs = other_unwinder() == nullptr ? next_unwinder() : nullptr;
+  if (libgccs != nullptr)
+    libgccs([](_Unwind_Context*, void*) { return _URC_END_OF_STACK; }, nullptr);
+}
 
 [[gnu::noinline]] _Unwind_Reason_Code call_for_each_frame(Registers start,
                                                           _Unwind_Trace_Fn callback, void* data) {
@@ -89,7 +98,7 @@ UnwindBacktrace other_unwinder() {
   CallbackSink sink(state);
   const Trace trace = walk_by_rules(*no_tables.get(), {}, sink, start);
   // Beyond the root, libgcc reports one more frame, with no pc.
-  const Registers beyond{0, state.last_sp + kWordSize, 0, 0, true};
+  const Registers beyond{0, state.last_sp + (arch::kHasLinkRegister ? 0 : kWordSize), 0, 0, true};
   if (trace.stop == Stop::visitor || (trace.stop == Stop::root && !sink.put(beyond, 0)))
     return _URC_FATAL_PHASE1_ERROR;
   return _URC_END_OF_STACK;

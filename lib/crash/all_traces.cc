@@ -2,6 +2,7 @@
 
 #include <cerrno>
 
+#include "lib/crash/pending_crash.h"
 #include "lib/crash/report.h"
 #include "lib/crash/shelter.h"
 #include "lib/crash/turn.h"
@@ -18,10 +19,11 @@ bool write_all_traces_at(const Registers& caller, int descriptor, WalkHook walk)
   const int saved_errno = errno;
   // Signals stay open during the wait, so that the report which has the turn can stop this thread.
   report_turn.wait_for_others();
+  pending_crash.wait_unless_mine();  // Or a loop of these calls would keep the turn from a crash.
   const std::uint64_t mask = change_mask(SIG_SETMASK, kAllSignals);
   bool is_whole = false;
   if (report_turn.take([] {})) {
-    Shelter::enter(Shelter::Fate::goes_on, [&](const Shelter& shelter) {
+    Shelter::enter(Shelter::Fate::goes_on, mask, [&](const Shelter& shelter) {
       is_whole = write_thread_report(shelter, {descriptor, true, walk}, caller);
     });
     report_turn.release();

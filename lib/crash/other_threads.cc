@@ -1,21 +1,32 @@
 #include "lib/crash/other_threads.h"
 
+#include <sys/auxv.h>
+
 #include <algorithm>
 #include <chrono>
 
 #include "lib/crash/turn.h"
 #include "lib/os/signals.h"
 #include "sigwalk/internal/memory/probe.h"
+#include "sigwalk/sigwalk.h"
 
 namespace sigwalk::internal {
 namespace {
 
 constexpr std::uint64_t kRoundBit = std::uint64_t{1} << 63;
 
+// A signal whose frame does not fit on the stack kills the process.
+bool has_room_for_handler(Address sp) {
+  constexpr unsigned long kSizeOfFrame = 51;  // AT_MINSIGSTKSZ, which older kernels lack.
+  const std::size_t needed = greater(getauxval(kSizeOfFrame), 4096) + 1024;
+  return is_readable(pointer_to(sp - needed), needed);
+}
+
 }  // namespace
 
-bool OtherThreads::ask(int signal) noexcept {
+bool OtherThreads::ask(int signal, Sleepers sleepers, Callback<void()> progress) noexcept {
   signal_ = signal;
+  sleepers_ = sleepers;
   unlisted_ = 0;
   size_.store(0);
   const std::uint64_t round = stamped(++rounds_) | kRoundBit;
@@ -32,6 +43,7 @@ bool OtherThreads::ask(int signal) noexcept {
   });
   const long self = os::thread_id();
   for (std::size_t i = 0; i < listed; ++i) {
+    progress();
     const Task task = threads_[i].task;
     const std::optional<Task::Status> status = task.status();
     if (!status || status->tid == self) continue;
@@ -51,7 +63,11 @@ bool OtherThreads::ask(int signal) noexcept {
 void OtherThreads::send_if_taken(Thread& thread, std::uint64_t blocked_signals) const noexcept {
   if ((signal_bit(signal_) & ~blocked_signals) == 0) return;
   const std::optional<Task::Sleep> sleep = thread.task.sleep();
-  if (sleep && (sleep->awaited_signals & signal_bit(signal_)) != 0) return;
+  if (sleep &&
+      (sleepers_ == Sleepers::leave || (sleep->awaited_signals & signal_bit(signal_)) != 0 ||
+       !has_room_for_handler(sleep->sp))) {
+    return;
+  }
   thread.was_asked = send_signal(thread.tid.load(), signal_) == 0;
 }
 
@@ -62,7 +78,7 @@ bool OtherThreads::is_awaited(const Thread& thread) const noexcept {
 // A signal is often blocked only for a moment, as in a handler or in a thread that is starting. So
 // such a thread is looked at again, unless it has gone to sleep like that. It takes many looks: the
 // scheduler tends to preempt a thread at a system call, and a profiler's handler makes those.
-void OtherThreads::wait_for_answers() noexcept {
+void OtherThreads::wait_for_answers(Callback<void()> progress) noexcept {
   using std::chrono::milliseconds;
   const auto have_all_answered = [&] {
     return std::none_of(threads_, threads_ + size(), [&](auto& one) { return is_awaited(one); });
@@ -77,6 +93,7 @@ void OtherThreads::wait_for_answers() noexcept {
     for (std::size_t i = 0; i < size(); ++i) {
       Thread& thread = threads_[i];
       if (!is_awaited(thread)) continue;
+      progress();
       const std::optional<Task::Status> status = thread.task.status();
       if (status && !thread.was_asked) send_if_taken(thread, status->blocked_signals);
       thread.is_given_up = !status || (!thread.was_asked && blocks_for_good(thread.task));

@@ -2,7 +2,8 @@
 //
 // A Handshake cannot do this: it needs a start(), takes locks and allocates, and lets each thread
 // go before it asks the next. Here all are asked at once. Each one's handler hands over its context
-// and waits, so it needs next to no stack, and the reporter does the walking.
+// and waits, so it needs little more stack than the kernel's frame, and the reporter does the
+// walking.
 //
 // All but pause_if_asked() needs the turn.
 
@@ -33,15 +34,19 @@ class OtherThreads {
     gone,
   };
 
+  // A signal ends some system calls with EINTR, and few programs expect that of sleep().
+  enum class Sleepers { wake, leave };
+
   // As a WalkHook takes them.
   using Walk = Callback<void(const ucontext_t*, const Registers&)>;
 
   // Lists the threads, and sends `signal` to those that take it; to none if it is 0. False if they
-  // cannot be listed.
-  bool ask(int signal) noexcept;
+  // cannot be listed. Among a thousand running threads ours seldom gets a processor, so this and
+  // the next call `progress` for each thread.
+  bool ask(int signal, Sleepers sleepers, Callback<void()> progress) noexcept;
 
   // Returns when all have stopped that are going to, and within two seconds.
-  void wait_for_answers() noexcept;
+  void wait_for_answers(Callback<void()> progress) noexcept;
 
   [[nodiscard]] std::size_t size() const noexcept { return size_.load(); }
   [[nodiscard]] std::size_t unlisted() const noexcept { return unlisted_; }
@@ -80,6 +85,7 @@ class OtherThreads {
   Bell released_;
   std::uint32_t rounds_;
   int signal_;
+  Sleepers sleepers_;
   std::size_t unlisted_;
   Thread threads_[kCapacity];
 };

@@ -10,6 +10,7 @@
 #include "lib/crash/output.h"
 #include "lib/crash/signal_text.h"
 #include "lib/crash/stack_groups.h"
+#include "lib/os/file.h"
 #include "sigwalk/internal/tables/trace_text.h"
 #include "sigwalk/symbols.h"
 
@@ -17,31 +18,44 @@ namespace sigwalk::internal {
 namespace {
 
 using Sight = OtherThreads::Sight;
+using Sleepers = OtherThreads::Sleepers;
 
 // Guarded by the turn.
 ZeroFilled<StackGroups> stack_groups;
 const StackGroup* group_of_thread[OtherThreads::kCapacity];
+
+// Running out of descriptors is a common way to crash, and names and threads need one. So this
+// thread, which is about to die, takes a copy of the table, where closing one affects nobody.
+void free_a_descriptor(int needed) {
+  constexpr long kCloseRange = 436;  // From Linux 5.9 on.
+  constexpr Address kUnshare = 2;
+  const Address victim = needed == 0 ? 1 : 0;
+  if (File("/").is_out_of_descriptors()) arch::system_call(kCloseRange, victim, victim, kUnshare);
+}
 
 class Report {
  public:
   Report(const Shelter& shelter, const ReportSettings& settings)
       : shelter_(shelter), settings_(settings), out_(settings.descriptor, shelter) {}
 
-  // The first line goes out before anything that a sandbox might kill for. The threads are asked
-  // before the slow work, or one of them might end the process with another status.
-  void of_crash(const siginfo_t& info, const ucontext_t& context) {
-    describe_signal(info, out_.text("*** "));
+  // The first line goes out before any file is opened, which a sandbox might kill for. The threads
+  // are asked before the slow work, or one of them might end the process with another status. So
+  // might a sleeper that we woke, if it were let go for the sake of another handler.
+  void of_crash(const Delivery& delivery) {
+    describe_signal(delivery, out_.text("*** "));
     end_title();
     if (!out_.ok()) return;
-    ask_others();
-    write_own_thread(" crashed", trace_of(&context, {}));
+    const bool dies = shelter_.fate() == Shelter::Fate::dies;
+    if (dies) free_a_descriptor(settings_.descriptor);
+    ask_others(dies ? Sleepers::wake : Sleepers::leave);
+    write_own_thread(" crashed", trace_of(delivery.context, delivery.caller));
     collect_others();
     write_rest();
   }
 
   // The threads go on before anything is written, since one of them may be the reader.
   bool of_threads(const Registers& caller) {
-    ask_others();
+    ask_others(Sleepers::wake);
     collect_others();
     others_.release();
     out_.text("*** All threads");
@@ -62,16 +76,18 @@ class Report {
     return {trace_.begin(), trace_.end(), stop, Sight::paused};
   }
 
-  void ask_others() {
-    are_others_listed_ = settings_.has_other_threads && others_.ask(shelter_.signal());
+  void ask_others(Sleepers sleepers) {
+    are_others_listed_ =
+        settings_.has_other_threads &&
+        others_.ask(shelter_.signal(), sleepers, [&] { shelter_.note_progress(); });
   }
 
   void collect_others() {
     stack_groups->clear();
     if (!are_others_listed_) return;
-    shelter_.note_progress();
-    others_.wait_for_answers();
+    others_.wait_for_answers([&] { shelter_.note_progress(); });
     for (std::size_t i = 0; i < others_.size(); ++i) {
+      shelter_.note_progress();
       StackGroup group{};
       const Sight sight =
           others_.look_at(i, [&](const ucontext_t* context, const Registers& start) {
@@ -199,8 +215,8 @@ class Report {
 }  // namespace
 
 void write_crash_report(const Shelter& shelter, const ReportSettings& settings,
-                        const siginfo_t& info, const ucontext_t& context) noexcept {
-  Report(shelter, settings).of_crash(info, context);
+                        const Delivery& delivery) noexcept {
+  Report(shelter, settings).of_crash(delivery);
 }
 
 bool write_thread_report(const Shelter& shelter, const ReportSettings& settings,

@@ -3,10 +3,7 @@
 #ifndef SIGWALK_LIB_CRASH_REPORT_H_
 #define SIGWALK_LIB_CRASH_REPORT_H_
 
-#include <ucontext.h>
-
-#include <csignal>
-
+#include "lib/crash/delivery.h"
 #include "lib/crash/shelter.h"
 #include "sigwalk/internal/bridge/walk_hook.h"
 
@@ -19,7 +16,7 @@ struct ReportSettings {
 };
 
 void write_crash_report(const Shelter& shelter, const ReportSettings& settings,
-                        const siginfo_t& info, const ucontext_t& context) noexcept;
+                        const Delivery& delivery) noexcept;
 
 // False if it could not be written whole.
 bool write_thread_report(const Shelter& shelter, const ReportSettings& settings,

@@ -25,13 +25,14 @@ void on_borrowed_signal(int, siginfo_t* info, void* context) {
   if (info->si_code == SI_TIMER) Shelter::break_off_if_inside();
 }
 
-// SIGURG comes first, since a stray one does no harm and sending it cannot fail. One that is
-// pending is in use, by signalfd or sigwait.
-int borrow_signal() {
-  const std::uint64_t pending = pending_signals();
+// SIGURG comes first, since a stray one does no harm and sending it cannot fail.
+int borrow_signal_outside(std::uint64_t avoided) {
   const auto borrow = [&](int signal) {
+    const struct sigaction present = action_of(signal);
     const struct sigaction ours = action_for(on_borrowed_signal, kAllSignals);
-    return (pending & signal_bit(signal)) == 0 && action_of(signal).sa_handler == SIG_DFL &&
+    // The child of a fork may have been left with ours.
+    return (avoided & signal_bit(signal)) == 0 &&
+           (present.sa_handler == SIG_DFL || present.sa_sigaction == on_borrowed_signal) &&
            sigaction(signal, &ours, nullptr) == 0;
   };
   if (borrow(SIGURG)) return SIGURG;
@@ -39,6 +40,12 @@ int borrow_signal() {
     if (borrow(signal)) return signal;
   }
   return 0;
+}
+
+// A signal that the host blocks may be in use, by signalfd or sigwait. One that is pending is.
+int borrow_signal(std::uint64_t hosts_mask) {
+  const int unblocked = borrow_signal_outside(hosts_mask | pending_signals());
+  return unblocked != 0 ? unblocked : borrow_signal_outside(pending_signals());
 }
 
 // A thread that is slow to take a real-time signal would be killed by it later.
@@ -56,12 +63,13 @@ void Shelter::pause_if_asked(const ucontext_t& context) noexcept {
   threads_of_report->pause_if_asked(context);
 }
 
-void Shelter::enter(Fate fate, Callback<void(Shelter&)> work) noexcept {
+void Shelter::enter(Fate fate, std::uint64_t hosts_mask, Callback<void(Shelter&)> work) noexcept {
   call_on_stack(address_of(shelter_stack) + sizeof shelter_stack, [&] {
     const stack_t alternate = disable_alternate_stack();
     way_out.store(nullptr);  // The parent of a fork may have left one.
     Shelter shelter;
-    shelter.signal_ = borrow_signal();
+    shelter.fate_ = fate;
+    shelter.signal_ = borrow_signal(hosts_mask);
     shelter.timer_ =
         create_thread_timer(CLOCK_MONOTONIC, static_cast<pid_t>(os::thread_id()), shelter.signal_);
     shelter.survive([&] {

@@ -7,6 +7,8 @@
 
 #include <ucontext.h>
 
+#include <cstdint>
+
 #include "lib/crash/other_threads.h"
 #include "sigwalk/internal/callback.h"
 
@@ -18,7 +20,8 @@ class Shelter {
   enum class Fate { goes_on, dies };
 
   // Needs the turn, and all signals blocked. If the process dies, stopped threads stay stopped.
-  static void enter(Fate fate, Callback<void(Shelter&)> work) noexcept;
+  // `hosts_mask` has the signals that the host itself blocks on this thread.
+  static void enter(Fate fate, std::uint64_t hosts_mask, Callback<void(Shelter&)> work) noexcept;
 
   // For a handler of a fault. It does not return if the fault is within survive().
   static void break_off_if_inside() noexcept;
@@ -35,9 +38,12 @@ class Shelter {
   // One that the host does not use, for stopping threads; 0 if there is none.
   [[nodiscard]] int signal() const noexcept { return signal_; }
 
+  [[nodiscard]] Fate fate() const noexcept { return fate_; }
+
   static OtherThreads& other_threads() noexcept;
 
  private:
+  Fate fate_ = Fate::goes_on;
   int signal_ = 0;
   long timer_ = -1;  // The watchdog. It is negative if the kernel gave none.
 };

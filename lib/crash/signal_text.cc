@@ -70,13 +70,18 @@ void describe_cause(const siginfo_t& info, Output& out) {
 
 }  // namespace
 
-void describe_signal(const siginfo_t& info, Output& out) noexcept {
-  const auto signal = static_cast<std::size_t>(info.si_signo);
+void describe_signal(const Delivery& delivery, Output& out) noexcept {
+  const auto signal = static_cast<std::size_t>(delivery.signal);
   if (signal - 1 < std::size(kSignalNames)) {
     out.text("SIG").text(kSignalNames[signal - 1]);
   } else {
     out.text("signal ").number(signal);
   }
+  if (delivery.info == nullptr) {
+    out.text(" (cause unknown)");
+    return;
+  }
+  const siginfo_t& info = *delivery.info;
   out.text(" (");
   describe_cause(info, out);
   out.text(")");

@@ -40,6 +40,12 @@ inline bool has_handler(const struct sigaction& action) noexcept {
   return action.sa_handler != SIG_DFL && action.sa_handler != SIG_IGN;
 }
 
+inline void call_handler(const struct sigaction& action, int signal, siginfo_t* info,
+                         void* context) {
+  if ((action.sa_flags & SA_SIGINFO) != 0) return action.sa_sigaction(signal, info, context);
+  action.sa_handler(signal);
+}
+
 // sigfillset would leave out the signal of pthread_cancel, which unwinds from where it lands.
 inline struct sigaction action_for(SignalHandler handler, std::uint64_t blocked) noexcept {
   struct sigaction action {};

@@ -13,10 +13,12 @@ endif()
 
 add_compile_options(-g1 -fomit-frame-pointer -fno-optimize-sibling-calls)
 add_library(crash_plugin MODULE plugin.cc)
-add_executable(crash_victim deaths.cc threads.cc victim.cc)
+add_library(crash_installer MODULE installer.cc)
+target_link_libraries(crash_installer sigwalk::shared)
+add_executable(crash_victim deaths.cc handlers.cc threads.cc victim.cc)
 compile_as_one_unit(crash_victim)
 target_link_libraries(crash_victim sigwalk::sigwalk boost_context)
-add_dependencies(crash_victim crash_plugin)
+add_dependencies(crash_victim crash_plugin crash_installer)
 add_test(NAME crash COMMAND /usr/bin/python3 -B ${CMAKE_CURRENT_SOURCE_DIR}/crash_test.py)
-set_tests_properties(crash PROPERTIES
-  ENVIRONMENT "VICTIM=$<TARGET_FILE:crash_victim>;PLUGIN=$<TARGET_FILE:crash_plugin>")
+set_property(TEST crash PROPERTY ENVIRONMENT VICTIM=$<TARGET_FILE:crash_victim>
+  PLUGIN=$<TARGET_FILE:crash_plugin> INSTALLER=$<TARGET_FILE:crash_installer>)

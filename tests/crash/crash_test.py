@@ -1,4 +1,4 @@
-"""Real deaths under the crash handler. VICTIM and PLUGIN name the binaries."""
+"""Real deaths under the crash handler. VICTIM, PLUGIN and INSTALLER name the binaries."""
 
 import os
 import re
@@ -181,6 +181,34 @@ class CrashTest(unittest.TestCase):
             report = self.report_of(death, -fatal)
             self.assertEqual(re.findall(r"\*\*\* SIG(\w+)", report), titles.split())
         self.assertEqual(self.stdout, "lived")
+
+    def test_earlier_handler_decides_the_status(self) -> None:
+        report = self.report_of("own_earlier_handler_beside_a_sleeper", -SIGSEGV)
+        self.assert_stack(report, '"sleeper"\n  did not stop: traced asleep', "sleep")
+        self.report_of("own_earlier_handler_beside_exit", -SIGSEGV)
+
+    def test_earlier_handler_still_interrupts_system_calls(self) -> None:
+        self.report_of("own_earlier_handler_interrupts_read", 0)
+        self.assertEqual(self.stdout, "interrupted")
+
+    def test_without_the_kernels_arguments(self) -> None:
+        self.assertIn("(cause unknown)", self.assert_dies("restored_by_signal", SIGABRT, "kill"))
+        self.assert_dies("later_handler_without_arguments", SIGSEGV, "store_through_null", "main")
+
+    def test_later_handlers(self) -> None:
+        self.assert_dies("later_handler_needs_a_thread", SIGSEGV, "store_through_null")
+        self.assertEqual(self.stdout, "uploaded")
+        self.assertEqual(self.report_of("own_between_two_that_recover", 0).count("*** End"), 1)
+        self.assertEqual(self.stdout, "later earlier later earlier ")
+
+    def test_child_of_vfork_leaves_the_parent_its_report(self) -> None:
+        self.assertEqual(self.report_of("after_child_of_vfork", -SIGSEGV).count("*** End"), 2)
+
+    def test_after_the_installing_library_is_closed(self) -> None:
+        self.assert_dies("own_installer_unloaded", SIGSEGV, "plain", "main")
+
+    def test_sleeper_with_a_full_stack_gets_no_signal(self) -> None:
+        self.assertIn('"full"\n  did not stop', self.assert_dies("beside_a_full_stack", SIGABRT))
 
     def test_options(self) -> None:
         self.assertEqual(self.run_victim("options", -SIGTERM), "")

@@ -9,7 +9,6 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include <csetjmp>
 #include <cstdlib>
 #include <cstring>
 #include <stdexcept>
@@ -149,59 +148,14 @@ DEATH(in_child) {
   say(WTERMSIG(status) == SIGSEGV ? "the child died" : "the child lived");
 }
 
-void handle(int signal, void (*handler)(int, siginfo_t*, void*), struct sigaction* old = nullptr) {
-  struct sigaction action {};
-  action.sa_sigaction = handler;
-  action.sa_flags = SA_SIGINFO;
-  sigaction(signal, &action, old);
-}
-
-DEATH(own_earlier_handler) {
-  handle(SIGSEGV, [](int, siginfo_t* info, void*) {
-    _exit(info->si_code == SEGV_MAPERR && info->si_addr == nowhere + 4 ? 42 : 1);
-  });
-  sigwalk::install_crash_handler();
-  sigwalk::install_crash_handler();
+DEATH(after_child_of_vfork) {
+  if (vfork() == 0) plain();  // NOLINT(clang-analyzer-*)
   plain();
 }
 
-DEATH(own_earlier_handler_recovers) {
-  static sigjmp_buf back;
-  static volatile int beats = 0;
-  handle(SIGSEGV, [](int, siginfo_t*, void*) { siglongjmp(back, 1); });
-  sigwalk::install_crash_handler();
-  start_thread("heart", [] {
-    while (usleep(100) < 1) beats = beats + 1;
-  });
-  if (sigsetjmp(back, 1) == 0) plain();
-  if (sigsetjmp(back, 1) == 0) plain();
-  for (const int before = beats; beats == before;) usleep(100);
-  std::abort();
-}
-
-DEATH(own_earlier_handler_crashes) {
-  handle(SIGABRT, [](int, siginfo_t*, void*) { plain(); });
-  sigwalk::install_crash_handler();
-  std::abort();
-}
-
-DEATH(installed_again_over_a_chain) {
-  static struct sigaction ours;
-  const auto pass_on = [](int signal, siginfo_t* info, void* context) {
-    say("passed on");
-    ours.sa_sigaction(signal, info, context);
-  };
-  handle(SIGSEGV, pass_on, &ours);
-  sigwalk::install_crash_handler();
-  plain();
-}
-
-DEATH(own_ignored) {
-  std::signal(SIGSEGV, SIG_IGN);
-  sigwalk::install_crash_handler();
-  raise(SIGSEGV);
-  say("lived");
-  plain();
+DEATH(own_installer_unloaded) {
+  void* const plugin = dlopen(std::getenv("INSTALLER"), RTLD_NOW);
+  if (plugin != nullptr && dlclose(plugin) == 0) plain();
 }
 
 DEATH(options) {

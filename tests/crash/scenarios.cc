@@ -39,6 +39,7 @@ bool has(int report, const char* text) {
 
 SCENARIO(crash_is_reported_and_kills) {
   skip_if_sanitized("the sanitizer's own handler would end the process");
+  if (is_emulated()) skip("qemu-user takes a queued SIGSEGV for its own");
   const int report = memfd_create("report", 0);
   const int status = status_of_child([&] {
     const rlimit no_core{};

@@ -26,6 +26,8 @@ namespace victim {
   for (;;) asm volatile("");
 }
 
+std::atomic<bool> is_stack_full{false};
+
 DEATH(among_threads) {
   for (int i = 0; i < 20; ++i) start_thread("worker", sleep_forever);
   start_thread("x\"\n  #0 forged", [] { usleep(1'000'000'000); });
@@ -54,11 +56,26 @@ DEATH(beside_blockers) {
 DEATH(beside_exit) {
   block_all_signals();
   start_thread("deaf and busy", spin_forever, true);
-  start_thread("leaver", [] {
-    for (struct sigaction action{}; action.sa_handler == SIG_DFL; usleep(100))
-      sigaction(SIGURG, nullptr, &action);
-    std::exit(0);
+  start_thread("leaver", exit_once_a_report_begins);
+  std::abort();
+}
+
+// The kernel's frame for a signal would not fit.
+DEATH(beside_a_full_stack) {
+  start_thread("full", [] {
+    pthread_attr_t attributes;
+    void* low = nullptr;
+    std::size_t size = 0;
+    pthread_getattr_np(pthread_self(), &attributes);
+    pthread_attr_getstack(&attributes, &low, &size);
+    usleep(1);  // Binding it takes more stack than will be left.
+    const auto room = static_cast<char*>(__builtin_frame_address(0)) - static_cast<char*>(low);
+    *static_cast<volatile char*>(alloca(static_cast<std::size_t>(room) - 700)) = 0;
+    is_stack_full = true;
+    for (;;) usleep(1'000'000'000);
   });
+  while (!is_stack_full) usleep(100);
+  usleep(100'000);
   std::abort();
 }
 

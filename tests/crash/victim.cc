@@ -22,13 +22,13 @@ auto& deaths() {
   return all;
 }
 
+}  // namespace
+
 bool is_asleep(long tid) {
   std::string line;
   std::getline(std::ifstream("/proc/self/task/" + std::to_string(tid) + "/stat"), line, '\0');
   return line.empty() || line.find(") S ") != std::string::npos;
 }
-
-}  // namespace
 
 Death::Death(std::string_view name, void (*die)()) { deaths()[name] = die; }
 
@@ -48,6 +48,14 @@ void start_thread(const char* name, const std::function<void()>& body, bool spin
 
 [[gnu::noinline]] void sleep_forever() {
   for (;;) pause();
+}
+
+// A report borrows SIGURG, which this thread does not take.
+void exit_once_a_report_begins() {
+  block_all_signals();
+  for (struct sigaction action{}; action.sa_handler == SIG_DFL; usleep(100))
+    sigaction(SIGURG, nullptr, &action);
+  std::exit(0);
 }
 
 void block_all_signals() {

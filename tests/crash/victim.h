@@ -24,7 +24,9 @@ void store_through_null();
 // Returns once the thread runs `body` and, unless it `spins`, has gone to sleep.
 void start_thread(const char* name, const std::function<void()>& body, bool spins = false);
 
+bool is_asleep(long tid);
 [[noreturn]] void sleep_forever();
+[[noreturn]] void exit_once_a_report_begins();
 void block_all_signals();
 void say(std::string_view text);
 

@@ -244,6 +244,29 @@ SCENARIO_ONCE(handlers_name_junk_while_libraries_come_and_go) {
   loader.join();
 }
 
+// glibc's read() makes cancellation asynchronous, and so it is in a handler that interrupts it.
+SCENARIO_ONCE(cancellation_during_a_lookup_leaks_nothing) {
+  skip_if_sanitized("the sanitizer cannot follow unwinding out of a handler");
+  const int free_descriptor = dup(STDERR_FILENO);
+  close(free_descriptor);
+  for (int round = 0; round < 20; ++round) {
+    static std::atomic<int> lookups;
+    const auto look_up_until_cancelled = [](void*) -> void* {
+      pthread_setcanceltype(PTHREAD_CANCEL_ASYNCHRONOUS, nullptr);  // NOLINT(cert-pos47-c)
+      for (char text[100];;) {
+        symbolize(static_cast<const char*>(at(getppid)) + ++lookups, text, sizeof text);
+        module_at(some_variable, text, sizeof text);
+      }
+    };
+    pthread_t thread{};
+    const int before = lookups;
+    CHECK(pthread_create(&thread, nullptr, look_up_until_cancelled, nullptr) == 0);
+    while (lookups < before + 2) usleep(100);
+    CHECK(pthread_cancel(thread) == 0 && pthread_join(thread, nullptr) == 0);
+  }
+  CHECK_THAT(dup(STDERR_FILENO), ==, free_descriptor);
+}
+
 SCENARIO_ONCE(full_cache_loses_names_but_never_mixes_them) {
   static internal::NameCache cache;
   const auto name_for = [](std::size_t key) {
