@@ -20,9 +20,14 @@ ZeroFilled<OtherThreads> threads_of_report;
 // buffer to that thread's handlers.
 std::atomic<sigjmp_buf*> way_out{nullptr};
 
+// A thread that has only been waiting for a processor has one when it takes the watchdog's signal,
+// and then makes progress. So it takes two signals in a row to break work off. Only the thread with
+// the turn and its handler use this, and it orders nothing.
+std::atomic<bool> is_warned{false};
+
 void on_borrowed_signal(int, siginfo_t* info, void* context) {
   if (!report_turn.is_mine()) return Shelter::pause_if_asked(*static_cast<ucontext_t*>(context));
-  if (info->si_code == SI_TIMER) Shelter::break_off_if_inside();
+  if (info->si_code == SI_TIMER && is_warned.exchange(true)) Shelter::break_off_if_inside();
 }
 
 // SIGURG comes first, since a stray one does no harm and sending it cannot fail.
@@ -107,8 +112,9 @@ void Shelter::break_off_if_inside() noexcept {
 }
 
 void Shelter::note_progress() const noexcept {
-  constexpr timespec kPatience{5, 0};
-  const itimerspec setting{kPatience, kPatience};
+  constexpr timespec kPeriod{2, 500'000'000};
+  const itimerspec setting{kPeriod, kPeriod};
+  is_warned.store(false);
   if (timer_ >= 0)
     arch::system_call(SYS_timer_settime, static_cast<Address>(timer_), 0, address_of(&setting));
 }
