@@ -28,14 +28,15 @@ END
   build/main
 }
 
+# with_bazel TARGET [BAZEL_FLAG...]
 with_bazel() {
   cat >BUILD.bazel <<END
 load("@rules_cc//cc:defs.bzl", "cc_binary")
-cc_binary(name = "main", srcs = ["main.cc"], deps = ["@sigwalk"])
+cc_binary(name = "main", srcs = ["main.cc"], deps = ["$1"])
 END
   # The sandbox would hide the temporary folder, and the checkout if it is there too.
   "$bazel" --batch --output_base="$PWD.output" run --noshow_progress --spawn_strategy=local \
-    --cxxopt=-std=c++17 "$@" //:main
+    --cxxopt=-std=c++17 "${@:2}" //:main
 }
 
 # install_from SOURCE NAME: installs, and tries the examples and the command from there.
@@ -53,6 +54,9 @@ install_from() {
   ./main
   cc -std=c99 "$1/docs/examples/c_profiler.c" "${flags[@]}" -o c_profiler
   ./c_profiler
+  LD_DEBUG=bindings LD_PRELOAD=$prefix/lib/libsigwalk_backtrace.so /usr/bin/python3 \
+    -c 'import ctypes; ctypes.CDLL(None).backtrace' 2>bindings
+  grep -q "to .*libsigwalk_backtrace.so.*symbol .backtrace'" bindings
   "$prefix/bin/sigwalk" record -o profile.folded -- sh -c 'head -c 8000000 /dev/urandom | gzip >/dev/null'
   grep -q gzip profile.folded
   [[ $("$prefix/bin/sigwalk" --version) == "sigwalk $(pkg-config --modversion "$prefix/lib/pkgconfig/sigwalk.pc")" ]]
@@ -63,7 +67,9 @@ tar -C "$work" -xf "$work/sigwalk.tar.gz"
 install_from "$work/sigwalk" tarball
 
 start find_package
-with_cmake 'find_package(sigwalk 0.1 REQUIRED)' -DCMAKE_PREFIX_PATH="$prefix"
+with_cmake 'find_package(sigwalk 0.1 REQUIRED)' -DCMAKE_PREFIX_PATH="$prefix" \
+  -Dlibrary='sigwalk::sigwalk;sigwalk::backtrace'
+nm build/main | grep ' T backtrace$' >/dev/null
 
 start released-programs
 "$checkout/.ci/released-programs.sh" "$prefix"
@@ -101,7 +107,7 @@ cmake --install build --prefix prefix >/dev/null
 
 start workspace
 echo "local_repository(name = 'sigwalk', path = '$checkout')" >WORKSPACE
-with_bazel --noenable_bzlmod
+with_bazel @sigwalk//:backtrace --noenable_bzlmod
 
 start bzlmod
 cat >MODULE.bazel <<END
@@ -109,4 +115,4 @@ bazel_dep(name = "rules_cc", version = "0.2.14")
 bazel_dep(name = "sigwalk")
 local_path_override(module_name = "sigwalk", path = "$checkout")
 END
-with_bazel
+with_bazel @sigwalk

@@ -12,8 +12,12 @@ add_subdirectory(placed)
 file(GLOB frameless_sources CONFIGURE_DEPENDS no_frame_pointers/*.cc)
 set_source_files_properties(${frameless_sources} PROPERTIES COMPILE_OPTIONS -fomit-frame-pointer)
 
-file(GLOB sources CONFIGURE_DEPENDS cases/*.cc harness/*.cc strategies/*.cc)
-add_executable(sigwalk_bench ${sources} ${frameless_sources})
+file(GLOB probes CONFIGURE_DEPENDS strategies/*.cc)
+set_source_files_properties(${probes} PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+
+file(GLOB sources CONFIGURE_DEPENDS cases/*.cc harness/*.cc)
+add_executable(sigwalk_bench ${sources} ${probes} ${frameless_sources})
+lint_as_one_unit(sigwalk_bench)
 target_link_libraries(sigwalk_bench PRIVATE sigwalk::sigwalk sigwalk_bench_placed
   absl::stacktrace benchmark::benchmark SQLite::SQLite3 ${BOOST_CONTEXT_LIBRARY}
   Threads::Threads ${CMAKE_DL_LIBS})

@@ -20,3 +20,10 @@ enable_testing()
 function(compile_as_one_unit target)
   set_target_properties(${target} PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
 endfunction()
+
+# The same for the linter alone, where one unit would change what is built or measured.
+function(lint_as_one_unit target)
+  if(SIGWALK_LINT)
+    compile_as_one_unit(${target})
+  endif()
+endfunction()

@@ -23,7 +23,7 @@ sources -name '*.py' | xargs /usr/bin/mypy --strict --cache-dir build/mypy
 # Clang's own warnings come along, as errors, for the benchmark and fuzzers too.
 echo "== clang-tidy"
 CI=true configure lint -DCMAKE_C_COMPILER=clang -DCMAKE_CXX_COMPILER=clang++ -DSIGWALK_BUILD_TOOL=ON \
-  -DSIGWALK_DEVELOP='tests;bench;fuzz'
+  -DSIGWALK_DEVELOP='tests;bench;fuzz' -DSIGWALK_LINT=ON
 # Files that are compiled as one unit are checked so, and each file in one of its builds.
 sources -name '*.cc' -o -name '*.c' | /usr/bin/python3 scripts/lint_units.py build/lint >build/lint/units
 cp tests/.clang-tidy build/lint/tests/

@@ -19,6 +19,12 @@ endif()
 if(TARGET sigwalk_tool)
   compile_as_one_unit(sigwalk_tool)
 endif()
+# The C API has a walk of every kind, which makes it half of the library's time to compile.
+if(TARGET sigwalk_objects AND NOT SIGWALK_TEST_AS_USER AND NOT CMAKE_CROSSCOMPILING)
+  get_target_property(sources sigwalk_objects SOURCES)
+  list(FILTER sources EXCLUDE REGEX /lib/c_api/[^/]*$)
+  set_target_properties(sigwalk_objects PROPERTIES SOURCES "${sources}")
+endif()
 
 add_library(walker MODULE modules/walker.cc)
 add_library(shared_walker MODULE modules/walker.cc)
@@ -46,6 +52,7 @@ endfunction()
 
 file(GLOB sources CONFIGURE_DEPENDS support/*.cc)
 add_library(test_support STATIC ${sources})
+lint_as_one_unit(test_support)
 
 # scenarios(NAME GLOB): one program for each kind of TLS.
 function(scenarios name glob)

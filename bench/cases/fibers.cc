@@ -98,7 +98,7 @@ Measurement measure_parked() {
   return measurement;
 }
 
-const Cases cases([] {
+const Cases fiber_cases([] {
   add_short_case("fiber/parked/registered", measure_parked<RegisteredStack<Stack>>);
   add_short_case("fiber/parked/unregistered", measure_parked<Stack>);
   add_walks("fiber/registered", registered());

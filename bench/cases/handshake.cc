@@ -135,7 +135,7 @@ Measurement measure_shipped() {
       [&](pid_t tid) { return handshake.pause(tid, [](const ucontext_t&) {}) == Pause::held; });
 }
 
-const Cases cases([] {
+const Cases handshake_cases([] {
   add_case("handshake/pipe", measure_prototype<PipeGate>);
   add_case("handshake/futex", measure_prototype<FutexGate>);
   add_case("handshake/shipped", measure_shipped);

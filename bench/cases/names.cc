@@ -30,7 +30,7 @@ Measurement measure_names(const std::string& module) {
           {}};
 }
 
-const Cases cases([] {
+const Cases name_cases([] {
   for (const std::string module : {"program", "llvm"})
     add_case("names/" + module, [=] { return measure_names(module); });
 });

@@ -74,7 +74,7 @@ void add_peer(const std::string& name, void (*prepare)(), Unwinder unwinder) {
   add_walks("peer/" + name, {unwinder, unwind_by_default, Condition::cold, 64}, prepare);
 }
 
-const Cases cases([] {
+const Cases peer_cases([] {
   add_peer("abseil", prepare_abseil, unwind_with<abseil>);
   add_peer("libunwind", prepare_libunwind, unwind_with<libunwind>);
   add_peer("gperftools", prepare_gperftools, unwind_with<gperftools>);

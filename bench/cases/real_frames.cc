@@ -116,7 +116,7 @@ Measurement measure_sqlite() {
           ""};
 }
 
-const Cases cases([] { add_case("real_frames/sqlite", measure_sqlite); });
+const Cases real_frame_cases([] { add_case("real_frames/sqlite", measure_sqlite); });
 
 }  // namespace
 }  // namespace sigwalk::bench

@@ -77,7 +77,7 @@ Measurement measure_program(const std::string& command) {
           {}};
 }
 
-constexpr char kQueries[] =
+constexpr char kShellQueries[] =
     "CREATE TABLE t(a, b); WITH RECURSIVE ids(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM ids"
     " WHERE i < 100000) INSERT INTO t SELECT i, hex(i * 7919 % 3001) FROM ids;"
     " SELECT b, sum(a) FROM t GROUP BY b ORDER BY 2;";
@@ -97,14 +97,14 @@ Measurement measure_drop_in() {
   return {ours, {{"ratio", ours / ns_under_asan("")}}, {}};
 }
 
-const Cases cases([] {
+const Cases real_program_cases([] {
   add_short_case("exact/asan", measure_drop_in);
   add_case("exact/first_trace", measure_first_trace);
   add_isolated_case("exact/many_addresses", measure_many_addresses);
   const auto add_program = [](const std::string& name, const std::string& command) {
     add_short_case("exact/malloc/" + name, [=] { return measure_program(command); });
   };
-  const std::string queries = std::string("'") + kQueries + '\'';
+  const std::string queries = std::string("'") + kShellQueries + '\'';
   add_program("sqlite3", "sqlite3 :memory: " + queries);
   add_program(
       "python3",

@@ -145,7 +145,7 @@ void add_short_lives_case(const std::string& name, bool opts_in, int periods) {
                     [=] { return measure_short_lives(name, opts_in, periods); });
 }
 
-const Cases cases([] {
+const Cases sampling_accuracy_cases([] {
   for (const char* name : {"perf", "cpu_timer", "setitimer", "gperftools"}) {
     for (const int threads : {1, 8, 64}) {
       for (const int hertz : {1000, 10000}) add_threads_case(name, "computing", threads, hertz);

@@ -59,7 +59,7 @@ Measurement measure_cost(const std::string& name, int hertz) {
   return {median(handler), {{"delivery_ns", median(delivery)}}, ""};
 }
 
-const Cases cases([] {
+const Cases sampling_cost_cases([] {
   for (const std::string name : {"perf", "cpu_timer", "setitimer", "gperftools"}) {
     for (const int hertz : {1000, 10000}) {
       if (hertz > 1000 && name != "perf") continue;  // The others fire once a tick at most.

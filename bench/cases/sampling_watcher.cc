@@ -56,7 +56,7 @@ Measurement measure_watcher(const std::string& source, int sleepers, const std::
   return {spent, {{"share", spent / (now_ns() - start)}}, ""};
 }
 
-const Cases cases([] {
+const Cases sampling_watcher_cases([] {
   for (const std::string source : {"perf", "cpu_timer"}) {
     for (const int sleepers : {0, 200, 2000}) {
       for (const char* load : {"idle", "computing", "churning"}) {

@@ -18,7 +18,7 @@ void add_strategy(const std::string& name, Unwinder unwinder, void (*prepare)() 
   }
 }
 
-const Cases cases([] {
+const Cases strategy_cases([] {
   add_strategy("unchecked", kUnwindUnchecked);  // Against itself, it shows the method's error.
   add_strategy("per_read", kUnwindPerRead, require_process_vm_readv);
   add_strategy("per_page", kUnwindPerPage, require_process_vm_readv);

@@ -53,7 +53,7 @@ void* open_any_llvm() {
   return nullptr;
 }
 
-const Cases cases([] {
+const Cases table_size_cases([] {
   add_case("table_size/libc", [] { return measure_table(open_library("libc.so.6")); });
   add_case("table_size/libstdc++", [] { return measure_table(open_library("libstdc++.so.6")); });
   add_case("table_size/libLLVM", [] { return measure_table(open_any_llvm()); });

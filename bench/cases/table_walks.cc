@@ -35,7 +35,7 @@ void add_table_walks(const std::string& prefix, FramePointers frame_pointers) {
   add_random_walks(prefix + "/random/two_threads", frame_pointers, /*has_second_thread=*/true);
 }
 
-const Cases cases([] {
+const Cases table_walk_cases([] {
   add_table_walks("tables/frame_pointers", FramePointers::kept);
   add_table_walks("tables/no_frame_pointers", FramePointers::omitted);
 });

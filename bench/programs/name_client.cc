@@ -35,7 +35,7 @@ std::vector<const void*> own_functions(std::index_sequence<Numbers...>) {
 std::vector<const void*> llvm_functions() {
   std::vector<const void*> functions;
   Dl_info last{};
-  for (auto* at = static_cast<const char*>(dlsym(RTLD_DEFAULT, "LLVMContextCreate"));
+  for (const auto* at = static_cast<const char*>(dlsym(RTLD_DEFAULT, "LLVMContextCreate"));
        functions.size() < kFunctions && dladdr(at, &last) != 0; at += 40'000) {
     if (last.dli_sname != nullptr) functions.push_back(last.dli_saddr);
   }

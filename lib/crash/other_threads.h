@@ -54,7 +54,7 @@ class OtherThreads {
   [[nodiscard]] const char* name(std::size_t index) const noexcept { return threads_[index].name; }
 
   // What `walk` has found counts only if the result is `paused` or `asleep`.
-  Sight look_at(std::size_t index, Walk walk) const noexcept;
+  [[nodiscard]] Sight look_at(std::size_t index, Walk walk) const noexcept;
 
   void release() noexcept;
 

@@ -30,7 +30,7 @@ class Shelter {
   static void pause_if_asked(const ucontext_t& context) noexcept;
 
   // False if `work` was broken off. It is left by siglongjmp then.
-  bool survive(Callback<void()> work) const noexcept;
+  bool survive(Callback<void()> work) const noexcept;  // NOLINT(modernize-use-nodiscard)
 
   // The watchdog breaks off work that goes five seconds without this.
   void note_progress() const noexcept;

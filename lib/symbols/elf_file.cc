@@ -1,6 +1,8 @@
 #include "lib/symbols/elf_file.h"
 
+#include <algorithm>
 #include <cstring>
+#include <iterator>
 
 #include "sigwalk/internal/config.h"
 
@@ -67,12 +69,11 @@ ElfFile::ElfFile(Read read, Room room) noexcept : read_(read), room_(room) {
 
 // An id is a hash, so no other note has the same bytes by chance.
 bool ElfFile::has_build_id(std::string_view id) const noexcept {
-  for (const Span& note : notes_) {
-    if (note.size < sizeof(Elf64_Nhdr) + sizeof ELF_NOTE_GNU + id.size()) continue;
+  return std::any_of(std::begin(notes_), std::end(notes_), [&](const Span& note) {
+    if (note.size < sizeof(Elf64_Nhdr) + sizeof ELF_NOTE_GNU + id.size()) return false;
     const std::size_t size = read_(note.offset, room_.data, lesser(note.size, room_.size));
-    if (std::string_view(room_.data, size).find(id) != std::string_view::npos) return true;
-  }
-  return false;
+    return std::string_view(room_.data, size).find(id) != std::string_view::npos;
+  });
 }
 
 std::string_view ElfFile::read_name(std::uint32_t offset, Room to) const noexcept {

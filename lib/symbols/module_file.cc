@@ -78,14 +78,14 @@ class SymbolSearch {
 
  private:
   // The kernel maps all of the vDSO's file, section headers included.
-  [[gnu::noinline]] Result in_memory() const {
+  [[nodiscard, gnu::noinline]] Result in_memory() const {
     const auto read = [&](std::uint64_t offset, void* to, std::size_t size) {
       return copy_exactly(module_.extent.low + offset, to, size) ? size : 0;
     };
     return ElfFile(read, room_).symbol_at(address_);
   }
 
-  [[gnu::noinline]] Result in_debug_file() const {
+  [[nodiscard, gnu::noinline]] Result in_debug_file() const {
     if (id_size_ == 0) return std::nullopt;
     Text path(room_.data, room_.size);
     path.text("/usr/lib/debug/.build-id/");
@@ -97,14 +97,14 @@ class SymbolSearch {
     return in_file(room_.data);
   }
 
-  [[gnu::noinline]] Result at_loaders_path() const {
+  [[nodiscard, gnu::noinline]] Result at_loaders_path() const {
     const Address name = loaders_name_of(module_);
     ModulePath path;
     return in_file(path.of(module_, name));
   }
 
   // `path` may lie in the room.
-  [[gnu::noinline]] Result in_file(const char* path) const {
+  [[nodiscard, gnu::noinline]] Result in_file(const char* path) const {
     const File file(path);
     if (!file.is_open() || (id_size_ == 0 && file.inode() != inode_)) return std::nullopt;
     const auto read = [&](std::uint64_t offset, void* to, std::size_t size) {

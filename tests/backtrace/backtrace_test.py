@@ -34,7 +34,7 @@ def run(*command: str, status: int = 0, **environment: str) -> subprocess.Comple
 
 def is_served(function: str, *command: str, **environment: str) -> bool:
     """Whether the loader binds no call of it to libc or libgcc."""
-    log = run(*command, LD_DEBUG="bindings", **environment).stderr
+    log = run(*command, status=0, LD_DEBUG="bindings", **environment).stderr
     return not re.search(rf"to \S*/lib(c|gcc_s)\.so.*`{function}'.*\[", log)
 
 

@@ -161,7 +161,8 @@ class CrashTest(unittest.TestCase):
 
     def test_core_file_shows_the_original_fault(self) -> None:
         _, most = resource.getrlimit(resource.RLIMIT_CORE)
-        if most == 0 or not re.fullmatch(r"\w[^/]*", Path("/proc/sys/kernel/core_pattern").read_text()):
+        pattern = Path("/proc/sys/kernel/core_pattern").read_text()
+        if most == 0 or not re.fullmatch(r"\w[^/]*", pattern):
             self.skipTest("core files do not go to the present directory")
         with tempfile.TemporaryDirectory() as folder:
             self.run_victim("plain", -SIGSEGV, cwd=folder, preexec_fn=lambda: resource.setrlimit(

@@ -29,9 +29,9 @@ long install_filter(std::initializer_list<int> numbers, std::uint32_t if_listed,
     code[size++] = BPF_STMT(BPF_RET | BPF_K, if_listed);
   }
   code[size++] = BPF_STMT(BPF_RET | BPF_K, otherwise);
-  const sock_fprog program{size, code};
+  const sock_fprog filter{size, code};
   prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0);
-  const long result = syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, flags, &program);
+  const long result = syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, flags, &filter);
   if (result < 0) skip("no seccomp here");
   return result;
 }

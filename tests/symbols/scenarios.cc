@@ -222,7 +222,7 @@ SCENARIO_ONCE(handlers_name_junk_while_libraries_come_and_go) {
   static std::atomic<int> handled{0};
   std::signal(SIGUSR1, [](int) {
     char name[100];
-    symbolize(near + handled % 64 * 67, name, sizeof name);  // NOLINT(bugprone-signal-handler)
+    symbolize(near + handled % 64 * 67L, name, sizeof name);  // NOLINT(bugprone-signal-handler)
     CHECK(symbolize(at(Box<int>::twice), name, sizeof name) == kTwice.size() && name == kTwice);
     ++handled;
   });

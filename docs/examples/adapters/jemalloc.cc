@@ -36,7 +36,7 @@ int main() {
   char caller[32];
   std::snprintf(caller, sizeof caller, " %p ", allocate());
   const char* path = "jemalloc.heap";
-  if (mallctl("prof.dump", nullptr, nullptr, &path, sizeof path) != 0) return 1;
+  if (mallctl("prof.dump", nullptr, nullptr, &path, sizeof(const char*)) != 0) return 1;
   std::ifstream file(path);
   const std::string profile(std::istreambuf_iterator<char>(file), {});
   return profile.find(caller) != std::string::npos ? 0 : 1;
