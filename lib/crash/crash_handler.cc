@@ -29,44 +29,50 @@ std::atomic<int> crash_descriptor{2};
 std::atomic<bool> crash_stops_threads{true};
 std::atomic<WalkHook> crash_walk{nullptr};
 
-// It keeps the turn, so that no other report begins before the signal has been passed on.
-void report_crash(const CaughtSignal& caught, const Delivery& delivery, Shelter::Fate fate) {
-  pending_crash.begin();
-  const auto let_others_see_us = [&] {
-    if (delivery.context != nullptr) Shelter::pause_if_asked(*delivery.context);
-  };
-  // Another thread may have crashed first, and passed its signal on.
-  if (!report_turn.take(let_others_see_us) || !caught.awaits_report()) return;
+void report_crash(const Delivery& delivery, Shelter::Fate fate) {
   const ReportSettings settings{crash_descriptor, crash_stops_threads, crash_walk};
   Shelter::enter(fate, delivery.context != nullptr ? interrupted_mask(*delivery.context) : 0,
                  [&](const Shelter& shelter) { write_crash_report(shelter, settings, delivery); });
 }
 
-[[gnu::noinline]] void on_crash(int signal, siginfo_t* info, void* context) {
-  Delivery delivery{signal, info, static_cast<ucontext_t*>(context), callers_registers()};
-  delivery.check_against(on_crash);
+// False if the caller must call the layer's earlier handler.
+[[gnu::noinline]] bool report_and_pass_on(Delivery& delivery, std::size_t layer) {
+  delivery.check();
   if (delivery.may_be_fault()) Shelter::break_off_if_inside();
-  CaughtSignal& caught = caught_signals[signal];
-  const bool awaits_report = caught.awaits_report();
-  const struct sigaction& next = caught.next_action(awaits_report);
-  if (next.sa_handler == SIG_IGN && !delivery.may_be_fault()) return;
+  CaughtSignal& caught = caught_signals[delivery.signal];
+  const struct sigaction& next = caught.next_action(layer);
+  if (next.sa_handler == SIG_IGN && !delivery.may_be_fault()) return true;
 
   const int saved_errno = errno;
   // A later handler that passes signals on to ours calls it with its own mask.
   const std::uint64_t mask = change_mask(SIG_SETMASK, kAllSignals);
-  const bool had_turn = report_turn.is_mine();
   const bool dies = delivery.is_direct && is_fatal(delivery, next);
-  if (awaits_report)
-    report_crash(caught, delivery, dies ? Shelter::Fate::dies : Shelter::Fate::goes_on);
-  const bool is_passed_on = caught.pass_on(delivery, next);
-  if (awaits_report && !dies) {
-    pending_crash.hand_over();
-    if (!had_turn && report_turn.is_mine()) report_turn.release();
-  }
+  const bool is_crash = caught.awaits_report();
+  if (is_crash) pending_crash.begin();
+  const bool has_turn = (is_crash || delivery.is_direct) && report_turn.take([&] {
+    if (delivery.context != nullptr) Shelter::pause_if_asked(*delivery.context);
+  });
+  // Meanwhile another thread may have reported this signal.
+  if (has_turn && caught.awaits_report())
+    report_crash(delivery, dies ? Shelter::Fate::dies : Shelter::Fate::goes_on);
+  const bool is_passed_on = caught.pass_on(delivery, layer);
+  if (is_crash && !dies) pending_crash.hand_over();
+  if (has_turn && !dies) report_turn.release();
   errno = saved_errno;
   change_mask(SIG_SETMASK, mask);
-  if (!is_passed_on) call_handler(next, signal, info, context);
+  return is_passed_on;
 }
+
+template <std::size_t Layer>
+[[gnu::noinline]] void on_crash(int signal, siginfo_t* info, void* context) {
+  Delivery delivery{on_crash<Layer>, signal, info, static_cast<ucontext_t*>(context),
+                    callers_registers()};
+  if (!report_and_pass_on(delivery, Layer))
+    call_handler(caught_signals[signal].earlier_action(Layer), signal, info, context);
+}
+
+constexpr EntryPoints kEntryPoints = {on_crash<0>, on_crash<1>, on_crash<2>, on_crash<3>,
+                                      on_crash<4>, on_crash<5>, on_crash<6>, on_crash<7>};
 
 // The handler stays installed, so its code must stay loaded. dlopen is looked up because naming it
 // makes the linker warn about every static program.
@@ -118,7 +124,7 @@ std::error_code install_sized_crash_handler(const CrashOptions& given, std::size
   if (flags < 0 || (flags & O_ACCMODE) == O_RDONLY)
     return std::make_error_code(std::errc::bad_file_descriptor);
   if (const std::error_code error = give_thread_a_stack()) return error;
-  keep_loaded(address_of(&on_crash));
+  keep_loaded(address_of(kEntryPoints[0]));
   keep_loaded(address_of(walk));
   [[maybe_unused]] static const int once = std::atexit(wait_before_exit);
 
@@ -128,9 +134,9 @@ std::error_code install_sized_crash_handler(const CrashOptions& given, std::size
   crash_walk = walk;
   for (int signal = 1; signal <= kLastSignal; ++signal) {
     if ((wanted & signal_bit(signal)) != 0) {
-      caught_signals[signal].take(signal, on_crash);
+      caught_signals[signal].take(signal, kEntryPoints);
     } else {
-      caught_signals[signal].give_back(signal, on_crash);
+      caught_signals[signal].give_back(signal, kEntryPoints);
     }
   }
   return {};

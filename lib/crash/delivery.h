@@ -21,10 +21,10 @@ struct Delivery {
   }
 
   // It decides `is_direct`, and drops arguments that are junk.
-  [[gnu::noinline]] void check_against(SignalHandler handler) noexcept {
+  [[gnu::noinline]] void check() noexcept {
     const struct sigaction present = action_of(signal);
     const bool has_arguments = (present.sa_flags & SA_SIGINFO) != 0;
-    is_direct = has_arguments && present.sa_sigaction == handler;
+    is_direct = has_arguments && present.sa_sigaction == entry;
     if (is_direct || (has_arguments && is_readable(info, sizeof *info) &&
                       info->si_signo == signal && is_readable(context, arch::kContextPc))) {
       return;
@@ -33,6 +33,7 @@ struct Delivery {
     context = nullptr;
   }
 
+  SignalHandler entry;  // The function that was called.
   int signal;
   const siginfo_t* info;   // Null if it is unknown,
   ucontext_t* context;     // and then so is this.

@@ -177,7 +177,6 @@ class CrashTest(unittest.TestCase):
         self.assertEqual(self.report_of("own_earlier_handler", 42).count("*** End"), 1)
         for death, fatal, titles in (("own_earlier_handler_recovers", SIGABRT, "SEGV ABRT"),
                                      ("own_earlier_handler_crashes", SIGSEGV, "ABRT SEGV"),
-                                     ("installed_again_over_a_chain", SIGSEGV, "SEGV"),
                                      ("own_ignored", SIGSEGV, "SEGV")):
             report = self.report_of(death, -fatal)
             self.assertEqual(re.findall(r"\*\*\* SIG(\w+)", report), titles.split())
@@ -201,6 +200,17 @@ class CrashTest(unittest.TestCase):
         self.assertEqual(self.stdout, "uploaded")
         self.assertEqual(self.report_of("own_between_two_that_recover", 0).count("*** End"), 1)
         self.assertEqual(self.stdout, "later earlier later earlier ")
+
+    def test_installed_again_over_handlers_that_stay_or_go(self) -> None:
+        self.assertEqual(self.report_of("installed_again_over_chains", -SIGSEGV).count("***"), 2)
+        self.assertEqual(self.stdout, "ba")
+
+    def test_one_shot_handler_runs_once(self) -> None:
+        self.report_of("own_one_shot_under_a_chain", -SIGSEGV)
+        self.assertEqual(self.stdout, "a1a")
+        for _ in range(20):
+            self.report_of("own_one_shot_and_two_threads", -SIGSEGV)
+            self.assertIn(self.stdout, ("", "once"))
 
     def test_child_of_vfork_leaves_the_parent_its_report(self) -> None:
         self.assertEqual(self.report_of("after_child_of_vfork", -SIGSEGV).count("*** End"), 2)

@@ -6,6 +6,7 @@
 #include <csetjmp>
 #include <csignal>
 #include <cstdlib>
+#include <string>
 #include <thread>
 
 #include <sigwalk/crash_handler.h>
@@ -48,17 +49,6 @@ DEATH(own_earlier_handler_crashes) {
   handle(SIGABRT, [](int, siginfo_t*, void*) { store_through_null(); });
   sigwalk::install_crash_handler();
   std::abort();
-}
-
-DEATH(installed_again_over_a_chain) {
-  static struct sigaction ours;
-  const auto pass_on = [](int signal, siginfo_t* info, void* context) {
-    say("passed on");
-    ours.sa_sigaction(signal, info, context);
-  };
-  handle(SIGSEGV, pass_on, &ours);
-  sigwalk::install_crash_handler();
-  store_through_null();
 }
 
 DEATH(own_ignored) {
@@ -130,6 +120,53 @@ DEATH(later_handler_needs_a_thread) {
     step = 2;
   };
   start_thread("uploader", uploader, true);
+  store_through_null();
+}
+
+// The second thread waits for the report, and by then the handler has had its one signal.
+DEATH(own_one_shot_and_two_threads) {
+  struct sigaction action {};
+  action.sa_handler = [](int) {
+    say("once");
+    sleep_forever();
+  };
+  action.sa_flags = static_cast<int>(SA_RESETHAND);
+  sigaction(SIGSEGV, &action, nullptr);
+  sigwalk::install_crash_handler();
+  two_at_once();
+}
+
+template <char Name>
+struct Chaining {
+  static void install() { handle(SIGSEGV, pass_on, &saved); }
+  static void remove() { sigaction(SIGSEGV, &saved, nullptr); }
+  static void pass_on(int signal, siginfo_t* info, void* context) {
+    say(std::string(1, Name));
+    saved.sa_sigaction(signal, info, context);
+  }
+  static inline struct sigaction saved;
+};
+
+DEATH(own_one_shot_under_a_chain) {
+  struct sigaction action {};
+  action.sa_handler = [](int) { say("1"); };
+  action.sa_flags = static_cast<int>(SA_RESETHAND);
+  sigaction(SIGSEGV, &action, nullptr);
+  sigwalk::install_crash_handler();
+  Chaining<'a'>::install();
+  store_through_null();
+}
+
+DEATH(installed_again_over_chains) {
+  Chaining<'a'>::install();
+  sigwalk::install_crash_handler();
+  Chaining<'b'>::install();
+  sigwalk::install_crash_handler();
+  for (int i = 0; i < 20; ++i) {
+    Chaining<'c'>::install();
+    sigwalk::install_crash_handler();
+    Chaining<'c'>::remove();
+  }
   store_through_null();
 }
 

@@ -35,7 +35,7 @@ DEATH(among_threads) {
   store_through_null();
 }
 
-DEATH(two_at_once) {
+void two_at_once() {
   static std::atomic<int> ready{0};
   const auto die = [] {
     for (++ready; ready < 2;) continue;
@@ -44,6 +44,7 @@ DEATH(two_at_once) {
   start_thread("second", die, true);
   die();
 }
+const Death death_of_two("two_at_once", two_at_once);
 
 DEATH(beside_blockers) {
   block_all_signals();

@@ -20,6 +20,7 @@ struct Death {
 extern int* volatile nowhere;
 
 void store_through_null();
+void two_at_once();
 
 // Returns once the thread runs `body` and, unless it `spins`, has gone to sleep.
 void start_thread(const char* name, const std::function<void()>& body, bool spins = false);
