@@ -7,15 +7,13 @@
 #include "lib/crash/shelter.h"
 #include "lib/crash/turn.h"
 #include "lib/os/signals.h"
+#include "lib/process/cancellation.h"
 #include "sigwalk/crash_handler.h"
 
 namespace sigwalk::internal {
+namespace {
 
-[[gnu::noinline]] bool write_all_traces_from(int descriptor, WalkHook walk) noexcept {
-  return write_all_traces_at(callers_registers(), descriptor, walk);
-}
-
-bool write_all_traces_at(const Registers& caller, int descriptor, WalkHook walk) noexcept {
+bool write_in_turn(const Registers& caller, int descriptor, WalkHook walk) {
   const int saved_errno = errno;
   // Signals stay open during the wait, so that the report which has the turn can stop this thread.
   report_turn.wait_for_others();
@@ -30,6 +28,18 @@ bool write_all_traces_at(const Registers& caller, int descriptor, WalkHook walk)
   }
   change_mask(SIG_SETMASK, mask);
   errno = saved_errno;
+  return is_whole;
+}
+
+}  // namespace
+
+[[gnu::noinline]] bool write_all_traces_from(int descriptor, WalkHook walk) noexcept {
+  return write_all_traces_at(callers_registers(), descriptor, walk);
+}
+
+bool write_all_traces_at(const Registers& caller, int descriptor, WalkHook walk) noexcept {
+  bool is_whole = false;
+  with_cancellation_put_off([&] { is_whole = write_in_turn(caller, descriptor, walk); });
   return is_whole;
 }
 

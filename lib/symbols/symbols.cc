@@ -1,6 +1,5 @@
 #include "sigwalk/symbols.h"
 
-#include "lib/os/signals.h"
 #include "lib/os/text.h"
 #include "lib/process/cancellation.h"
 #include "lib/symbols/demangle.h"
@@ -18,16 +17,15 @@ namespace {
 ZeroFilled<NameCache> found_names;
 
 // The executable or shared object that has code or data at `address`.
-[[gnu::noinline]] bool find_loaded_module(Address address, Module& module) {
-  const auto has_address = [&] { return module.extent.contains(address); };
+[[gnu::noinline]] bool find_loaded_module(Address address, Module& module) noexcept {
+  const auto has_address = [&]() noexcept { return module.extent.contains(address); };
   if (ModuleFinder().find(address, ModuleFinder::Effort::all, module)) return module.record == 0;
   const Address entry = locate_library(address, module);
   if (entry != 0 && has_address()) return settle_life(entry, module);
   return describe_program(module) && has_address();
 }
 
-[[gnu::noinline]] void read_name_from_file(const Module& module, Address address,
-                                           Text& name) noexcept {
+void read_name_from_file(const Module& module, Address address, Text& name) {
   CopyWindow window;
   const CopyWindow::Buffer buffer = window.buffer();
   const Room room{static_cast<char*>(buffer.data), buffer.size};
@@ -46,23 +44,12 @@ ZeroFilled<NameCache> found_names;
     found_names->insert(address + module.alias, whole.view());
 }
 
-// A handler that has interrupted read() may be cancelled at any instruction. While we read a file,
-// that would leak the descriptor, and end the process at the first noexcept function that calls one
-// which might throw. So `work` must be noexcept, and the frames that are left have no such call.
-template <class Work>
-void with_cancellation_put_off(Work work) {
-  static_assert(noexcept(work()));
-  const std::uint64_t mask = change_mask(SIG_BLOCK, signal_bit(kCancelSignal));
-  work();
-  change_mask(SIG_SETMASK, mask);
-}
-
-[[gnu::noinline]] void find_name_by_module(Address address, Text& name) {
+[[gnu::noinline]] void find_name_by_module(Address address, Text& name) noexcept {
   Module module{};
   if (!find_loaded_module(address, module)) return;
   if (module.life == Module::Life::identified && found_names->find(address + module.alias, name))
     return;
-  with_cancellation_put_off([&]() noexcept { read_name_from_file(module, address, name); });
+  with_cancellation_put_off([&] { read_name_from_file(module, address, name); });
 }
 
 }  // namespace
@@ -83,16 +70,18 @@ std::size_t symbolize(const void* pc, char* name, std::size_t size) noexcept {
 
 std::optional<ModuleInfo> module_at(const void* address, char* path, std::size_t size) noexcept {
   Text text(path, size);
-  Module module{};
   std::optional<ModuleInfo> info;
-  if (!find_loaded_module(arch::strip_signature(address_of(address)), module)) return info;
-  info.emplace().load_bias = module.load_bias;
-  Text(info->build_id, sizeof info->build_id).text(BuildIdText(module.build_id).text);
-  if (!text.is_full()) with_cancellation_put_off([&]() noexcept { path_of(module, text); });
-  if (!is_still_there(module)) {
-    text.clear();
-    info.reset();
-  }
+  with_cancellation_put_off([&] {
+    Module module{};
+    if (!find_loaded_module(arch::strip_signature(address_of(address)), module)) return;
+    info.emplace().load_bias = module.load_bias;
+    Text(info->build_id, sizeof info->build_id).text(BuildIdText(module.build_id).text);
+    if (!text.is_full()) path_of(module, text);
+    if (!is_still_there(module)) {
+      text.clear();
+      info.reset();
+    }
+  });
   return info;
 }
 

@@ -1,5 +1,7 @@
 // What depends on the processor or the compiler, for every variant. crash_test.py has the rest.
 
+#include <fcntl.h>
+#include <pthread.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/wait.h>
@@ -59,6 +61,24 @@ SCENARIO_ONCE(all_traces_have_the_other_thread) {
   start_spinner();
   CHECK(write_all_traces(report));
   CHECK(has(report, "::all_traces_have_the_other_thread @") && has(report, "::spin @"));
+}
+
+SCENARIO_ONCE(all_traces_end_before_cancellation) {
+  skip_if_sanitized("the sanitizer cannot follow unwinding out of a handler");
+  static const int sink = open("/dev/null", O_WRONLY);
+  static std::atomic<int> written{0};
+  const auto write_until_cancelled = [](void*) -> void* {
+    pthread_setcanceltype(PTHREAD_CANCEL_ASYNCHRONOUS, nullptr);  // NOLINT(cert-pos47-c)
+    for (;; ++written) write_all_traces(sink);
+  };
+  for (int round = 0; round < 10; ++round) {
+    pthread_t thread{};
+    const int before = written;
+    CHECK(pthread_create(&thread, nullptr, write_until_cancelled, nullptr) == 0);
+    while (written == before) usleep(100);
+    CHECK(pthread_cancel(thread) == 0 && pthread_join(thread, nullptr) == 0);
+  }
+  CHECK(write_all_traces(sink));
 }
 
 SCENARIO_ONCE(all_traces_fit_the_stack_budget) {

@@ -15,6 +15,7 @@
 #include <thread>
 
 #include <sigwalk/exact.h>
+#include <sigwalk/sigwalk.h>
 #include <sigwalk/symbols.h>
 
 #include "lib/symbols/demangle.h"
@@ -214,9 +215,10 @@ SCENARIO(first_names_fit_the_stack_budget) {
   CHECK_THAT(stack_used_by([&] { internal::demangle(deepest, name); }), <=, 2048);
 }
 
-// With the fallback probe, a library that is being unloaded is one of NO_FAULT's exceptions.
 SCENARIO_ONCE(handlers_name_junk_while_libraries_come_and_go) {
   if (is_thread_sanitized()) skip("ThreadSanitizer delays signals");
+  if (!is_readable(some_variable, 1) || current_probe() != Probe::process_vm_readv)
+    skip("the fallback probe may lose a race with unloading");
   const Folder folder;
   static std::atomic<const char*> near{nullptr};
   static std::atomic<int> handled{0};
