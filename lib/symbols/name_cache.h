@@ -47,7 +47,9 @@ class NameCache {
 
  private:
   static constexpr Address kNoAddress = Address{1} << 63;
-  static constexpr std::size_t kSets = 1024;
+  // Keys are scattered, so a few stacks touch every page. In a larger cache those faults take as
+  // long as all the rest of finding a name in a small program.
+  static constexpr std::size_t kSets = 256;
   static constexpr std::size_t kWays = 4;
 
   struct Piece {
