@@ -5,7 +5,7 @@ from typing import Iterator
 from report.results import Results
 from report.table import Cell, Table
 
-ORDER = 57
+ORDER = 75
 
 MODULES = {"program": "A small program", "llvm": "libLLVM"}
 CALLS = {"first": "The process's first", "new": "A new address", "repeated": "A repeated address"}
