@@ -36,11 +36,16 @@ class Library {
 };
 
 template <class Function>
-Module::Life life_of(Function* function) {
+Module module_of(Function* function) {
   Module module{};
   CHECK(internal::ModuleFinder().find(reinterpret_cast<std::uintptr_t>(function),
                                       internal::ModuleFinder::Effort::all, module));
-  return module.life;
+  return module;
+}
+
+template <class Function>
+Module::Life life_of(Function* function) {
+  return module_of(function).life;
 }
 
 SCENARIO(library_is_followed_as_soon_as_it_is_loaded) {
@@ -89,6 +94,28 @@ SCENARIO(library_takes_the_place_of_one_with_nearly_its_build_id) {
   check_swaps("libframe_256_serial.so", "libframe_288_serial.so");
 }
 
+// Its .eh_frame_hdr lies in a page of the file that two segments map. So after the move, the bytes
+// that vouched for it are at their old address too.
+SCENARIO(library_comes_back_one_page_lower) {
+  if (!is_glibc()) skip("musl unloads nothing");
+  constexpr std::size_t kPage = 4096;
+  Module first{};
+  {
+    const Library library("libframe_256_none.so");
+    expect_trace_through(library.function(), Stop::root);
+    first = module_of(library.function());
+  }
+  // A new mapping goes to the top of a gap, so take the page that was the library's last.
+  void* const last_page = internal::pointer_to((first.extent.high - 1) / kPage * kPage);
+  CHECK(mmap(last_page, kPage, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0) != MAP_FAILED);
+  const Library library("libframe_256_none.so");
+  Dl_info moved{};
+  CHECK(dladdr(reinterpret_cast<void*>(library.function()), &moved) != 0);
+  if (moved.dli_fbase != internal::pointer_to(first.load_bias - kPage))
+    skip("the library went elsewhere");
+  expect_trace_through(library.function(), Stop::root);
+}
+
 SCENARIO(address_that_was_beyond_one_librarys_code_may_be_in_the_next) {
   if (!is_glibc()) skip("musl unloads nothing");
   {
@@ -124,7 +151,7 @@ SCENARIO(pc_in_an_unloaded_library_has_no_rule) {
   }
 }
 
-SCENARIO_ONCE(warm_walk_through_a_library_makes_one_copy_at_most) {
+SCENARIO_ONCE(warm_walk_checks_a_library_once_at_most) {
   skip_if_sanitized("sanitizers make calls of their own");
   static CallBack* function;
   const Library library("libframe_256_sha1.so");
@@ -135,7 +162,7 @@ SCENARIO_ONCE(warm_walk_through_a_library_makes_one_copy_at_most) {
       int calls = 0;
       for (int round = 0; round < 2; ++round)
         calls = static_cast<SystemCallCounter*>(same)->count([] { trace(); }, SYS_process_vm_readv);
-      CHECK_THAT(calls, <=, 1);
+      CHECK_THAT(calls, <=, internal::loader_answers_quickly() ? 1 : 2);
     };
     function(count, data);
     no_tail_call();

@@ -71,11 +71,18 @@ class KnownModules {
   static constexpr std::size_t kCapacity = 512;
   static constexpr auto kRelaxed = std::memory_order_relaxed;
 
-  // The fastest check counts. A tracer may slow all of them and not the loader, so there is a
-  // fixed limit too.
+  // The fastest check counts, and the first few run cold, so until then no check holds at all. A
+  // tracer may slow all of them and not the loader, so there is a fixed limit too.
   void limit_lease(std::uint64_t ticks) noexcept {
-    const std::uint64_t old = lease_.load(kRelaxed);
-    if (old == 0 || ticks < old) lease_.store(lesser(ticks, arch::ticks_in_a_moment()), kRelaxed);
+    constexpr std::size_t kColdChecks = 64;
+    const std::uint64_t old = shortest_.load(kRelaxed);
+    const std::uint64_t shortest = lesser(ticks, old != 0 ? old : arch::ticks_in_a_moment());
+    if (shortest != old) shortest_.store(shortest, kRelaxed);
+    if (checks_.load(kRelaxed) < kColdChecks) {
+      checks_.fetch_add(1, kRelaxed);
+    } else if (lease_.load(kRelaxed) != shortest) {
+      lease_.store(shortest, kRelaxed);
+    }
   }
 
   [[nodiscard]] std::size_t used() const noexcept {
@@ -96,6 +103,9 @@ class KnownModules {
   std::atomic<std::uint64_t> seen_at_[kCapacity];
   // For how many ticks a check holds. Any value that was ever stored will do.
   std::atomic<std::uint64_t> lease_;
+  // What the lease will be, and the checks so far. A lost update only leaves an earlier value.
+  std::atomic<std::uint64_t> shortest_;
+  std::atomic<std::size_t> checks_;
 };
 
 inline ZeroFilled<KnownModules> known_modules;

@@ -115,7 +115,20 @@ inline Address locate_library(Address pc, Module& module) noexcept {
   const Address alias = module.alias;
   const bool is_found = loader_answers_quickly() ? ask_loader(module.code.low, module) == entry
                                                  : read_listed_layout(entry, 0, module);
+  module.entry = entry;
   return is_found && identify(module) && module.alias == alias;
+}
+
+// Whether the loader has a module at `pc` that begins where this one did. A witness cannot tell:
+// two segments may map one page of a file, and then a library that comes back a page lower has the
+// same bytes at the witness's address.
+[[gnu::always_inline]] inline bool is_in_place(const Module& module, Address pc) noexcept {
+  if (loader_answers_quickly()) {
+    const Range loaded = loaded_extent(pc);
+    return loaded.low == page_floor(module.extent.low) && loaded.contains(module.witness);
+  }
+  Address load_bias = 0;
+  return copy_exactly(module.entry, &load_bias, sizeof load_bias) && load_bias == module.load_bias;
 }
 
 // False if the module has gone. This code's own may have come from dlopen, but all that is known

@@ -36,6 +36,7 @@ struct Module {
   Address load_bias;
   Address header;   // Its .eh_frame_hdr, if it has one.
   Address record;   // The FDE of a registered function.
+  Address entry;    // The loader's link_map, of a library that can be unloaded.
   Address alias;    // What to add to an address. It is 0 for a permanent module.
   Address witness;  // Where the bytes are that `alias` was made from.
   std::uint32_t witness_size;

@@ -84,12 +84,9 @@ class ModuleFinder {
       // NOLINTNEXTLINE(*.UndefinedBinaryOperatorResult): so many are set.
       if (aliases_[i] == module.alias) return true;
     }
-    // An old witness may lie in a neighbour of the module that is there now, and the fallback probe
-    // could lose a race with that one's unloading.
-    const auto check = [&]() noexcept {
-      return (!loader_answers_quickly() || loaded_extent(pc).contains(module.witness)) &&
-             is_still_there(module);
-    };
+    // The place comes first. Otherwise an old witness might lie in a neighbour of the module that
+    // is there now, and the fallback probe could lose a race with that one's unloading.
+    const auto check = [&]() noexcept { return is_in_place(module, pc) && is_still_there(module); };
     if (!known_modules->was_just_there(index, module, check)) return false;
     aliases_[confirmed_++ % kRemembered] = module.alias;
     return true;
