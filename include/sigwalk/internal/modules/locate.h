@@ -122,7 +122,7 @@ inline Address locate_library(Address pc, Module& module) noexcept {
 // Whether the loader has a module at `pc` that begins where this one did. A witness cannot tell:
 // two segments may map one page of a file, and then a library that comes back a page lower has the
 // same bytes at the witness's address.
-[[gnu::always_inline]] inline bool is_in_place(const Module& module, Address pc) noexcept {
+[[gnu::noinline]] inline bool is_in_place(const Module& module, Address pc) noexcept {
   if (loader_answers_quickly()) {
     const Range loaded = loaded_extent(pc);
     return loaded.low == page_floor(module.extent.low) && loaded.contains(module.witness);
