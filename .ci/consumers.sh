@@ -55,8 +55,8 @@ install_from() {
   cc -std=c99 "$1/docs/examples/c_profiler.c" "${flags[@]}" -o c_profiler
   ./c_profiler
   LD_DEBUG=bindings LD_PRELOAD=$prefix/lib/libsigwalk_backtrace.so /usr/bin/python3 \
-    -c 'import ctypes; ctypes.CDLL(None).backtrace' 2>bindings
-  grep -q "to .*libsigwalk_backtrace.so.*symbol .backtrace'" bindings
+    -c 'import ctypes; ctypes.CDLL(None).backtrace' 2>loader.log
+  grep -q "to .*libsigwalk_backtrace.so.*symbol .backtrace'" loader.log
   "$prefix/bin/sigwalk" record -o profile.folded -- sh -c 'head -c 8000000 /dev/urandom | gzip >/dev/null'
   grep -q gzip profile.folded
   [[ $("$prefix/bin/sigwalk" --version) == "sigwalk $(pkg-config --modversion "$prefix/lib/pkgconfig/sigwalk.pc")" ]]
