@@ -24,7 +24,10 @@ add_executable(main main.cc)
 target_link_libraries(main \${library})
 END
   cmake -S . -B build -G Ninja -Dlibrary=sigwalk::sigwalk "${@:2}" >/dev/null
-  cmake --build build >/dev/null
+  cmake --build build >build.log || {
+    cat build.log
+    return 1
+  }
   build/main
 }
 

@@ -13,7 +13,9 @@ file(GLOB frameless_sources CONFIGURE_DEPENDS no_frame_pointers/*.cc)
 set_source_files_properties(${frameless_sources} PROPERTIES COMPILE_OPTIONS -fomit-frame-pointer)
 
 file(GLOB probes CONFIGURE_DEPENDS strategies/*.cc)
-set_source_files_properties(${probes} PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+# The probes share their names. And the analyzer, if it could follow a case into main.cc, would take
+# its registration for a leak.
+set_source_files_properties(${probes} harness/main.cc PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 
 file(GLOB sources CONFIGURE_DEPENDS cases/*.cc harness/*.cc)
 add_executable(sigwalk_bench ${sources} ${probes} ${frameless_sources})

@@ -35,6 +35,7 @@ class LibgccContext {
     pc_ = frame.pc;
     fp_ = frame.fp;
     language_data_ = facts.language_data;
+    text_base_ = data_base_ = 0;  // No port uses them.
     function_start_ = facts.start;
     flags_ = frame.pc_is_return_address ? 0 : kWasInterrupted;
     return reinterpret_cast<_Unwind_Context*>(this);
@@ -53,7 +54,8 @@ class LibgccContext {
   Address cfa_ = 0;
   Address pc_ = 0;
   Address language_data_ = 0;
-  [[maybe_unused]] Address text_and_data_bases_[2] = {};
+  Address text_base_ = 0;
+  Address data_base_ = 0;
   Address function_start_ = 0;
   Address flags_ = 0;  // None says that libgcc's later fields are there, so ours can follow.
 

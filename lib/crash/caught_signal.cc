@@ -50,7 +50,7 @@ void CaughtSignal::take(int signal, const EntryPoints& entries) noexcept {
   sigaction(signal, &ours, nullptr);
 }
 
-void CaughtSignal::give_back(int signal, const EntryPoints& entries) noexcept {
+void CaughtSignal::give_back(int signal, const EntryPoints& entries) const noexcept {
   const std::size_t layer = used_layers_ != 0 ? layer_of(action_of(signal), entries) : kLayers;
   if (layer != kLayers) sigaction(signal, &next_action(layer), nullptr);
 }

@@ -29,7 +29,7 @@ class CaughtSignal {
  public:
   // These two need the lock of signal actions. With no layer left, the present handler stays.
   void take(int signal, const EntryPoints& entries) noexcept;
-  void give_back(int signal, const EntryPoints& entries) noexcept;
+  void give_back(int signal, const EntryPoints& entries) const noexcept;
 
   // False once it has been passed on, by any layer.
   [[nodiscard]] bool awaits_report() const noexcept;
