@@ -1,4 +1,4 @@
-# The headers, the libraries, the CMake package and sigwalk.pc. All of it can be moved once installed.
+# The headers, the libraries, and the files for CMake and pkg-config. All of it can be moved once installed.
 include(CMakePackageConfigHelpers)
 
 install(DIRECTORY include/sigwalk TYPE INCLUDE FILES_MATCHING PATTERN "*.h")
@@ -21,3 +21,10 @@ file(RELATIVE_PATH sigwalk_pc_prefix ${CMAKE_INSTALL_FULL_LIBDIR}/pkgconfig ${CM
 file(RELATIVE_PATH sigwalk_pc_includes ${CMAKE_INSTALL_FULL_LIBDIR}/pkgconfig ${CMAKE_INSTALL_FULL_INCLUDEDIR})
 configure_file(cmake/sigwalk.pc.in sigwalk.pc @ONLY)
 install(FILES ${PROJECT_BINARY_DIR}/sigwalk.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
+
+if(SIGWALK_BUILD_PROFILE AND NOT SIGWALK_HEADER_ONLY)
+  set_target_properties(sigwalk_profile PROPERTIES EXPORT_NAME profile)
+  install(TARGETS sigwalk_profile EXPORT sigwalk)
+  configure_file(cmake/sigwalk-profile.pc.in sigwalk-profile.pc @ONLY)
+  install(FILES ${PROJECT_BINARY_DIR}/sigwalk-profile.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
+endif()

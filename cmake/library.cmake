@@ -1,6 +1,6 @@
 # lib/, compiled once for both sigwalk::sigwalk, which is static, and sigwalk::shared.
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/lib/*.cc)
-list(FILTER sources EXCLUDE REGEX /lib/backtrace/[^/]*$)
+list(FILTER sources EXCLUDE REGEX "/lib/((backtrace|profile)/[^/]*|c_api/profile.cc)$")
 add_library(sigwalk_objects OBJECT ${sources})
 target_link_libraries(sigwalk_objects PRIVATE sigwalk_core)
 target_include_directories(sigwalk_objects PRIVATE ${PROJECT_SOURCE_DIR})

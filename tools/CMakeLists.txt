@@ -18,7 +18,7 @@ set_target_properties(sigwalk_agent PROPERTIES LIBRARY_OUTPUT_DIRECTORY bin/${li
 
 file(GLOB sources CONFIGURE_DEPENDS record/*.cc)
 add_executable(sigwalk_tool main.cc ${sources})
-target_link_libraries(sigwalk_tool PRIVATE sigwalk::core dw elf z)
+target_link_libraries(sigwalk_tool PRIVATE sigwalk::profile)
 target_compile_definitions(sigwalk_tool PRIVATE SIGWALK_LIBDIR_FROM_BINDIR="${libdir_from_bindir}")
 set_target_properties(sigwalk_tool PROPERTIES OUTPUT_NAME sigwalk RUNTIME_OUTPUT_DIRECTORY bin)
 # Optimising CLI11 takes long and gains nothing.

@@ -40,6 +40,8 @@ typedef struct sigwalk_code_registration sigwalk_code_registration;
 typedef struct sigwalk_alternate_stack sigwalk_alternate_stack;
 typedef struct sigwalk_sampler sigwalk_sampler;
 typedef struct sigwalk_handshake sigwalk_handshake;
+typedef struct sigwalk_stack_table sigwalk_stack_table;
+typedef struct sigwalk_profile sigwalk_profile;
 
 /* Unwinding. All of it is async-signal-safe. */
 
@@ -54,14 +56,20 @@ typedef enum sigwalk_stop {
 
 enum { SIGWALK_FOREIGN_COPY, SIGWALK_FOREIGN_CACHE, SIGWALK_FOREIGN_STOP };
 
+/* Zero it before its first use, as static and thread-local ones are. */
+typedef struct sigwalk_trace_cache {
+  uint64_t reserved[800];
+} sigwalk_trace_cache;
+
 typedef struct sigwalk_options {
   size_t size;
   const sigwalk_tables* tables; /* If null, and `exact` is 0, frame pointers alone. */
   size_t skip;
-  int foreign;   /* An unknown value is SIGWALK_FOREIGN_COPY. */
-  int reserved;  /* Padding would pass for a later field. */
-  size_t parked; /* 1 or 0, and as wide as the struct's alignment. */
-  size_t exact;  /* 1 for unwind rules, read on demand. */
+  int foreign;                /* An unknown value is SIGWALK_FOREIGN_COPY. */
+  int reserved;               /* Padding would pass for a later field. */
+  size_t parked;              /* 1 or 0, and as wide as the struct's alignment. */
+  size_t exact;               /* 1 for unwind rules, read on demand. */
+  sigwalk_trace_cache* cache; /* May be null. It speeds the unwind functions up, with `exact`. */
 } sigwalk_options;
 
 typedef struct sigwalk_trace {
@@ -105,6 +113,21 @@ sigwalk_trace sigwalk_walk_registers(const sigwalk_registers* registers, sigwalk
  * and `tables` may be null. A `max_frames` of 0 is 256. False if a write failed. */
 bool sigwalk_write_trace(int descriptor, const sigwalk_tables* tables, const void* context,
                          size_t max_frames, const sigwalk_options* options);
+
+/* An id for each stack. All but create and destroy is async-signal-safe. A null table is full. */
+
+enum { SIGWALK_STACK_TABLE_FULL };
+
+/* A `mean_depth` of 0 is 64. Null also if the sizes are out of range. */
+sigwalk_stack_table* sigwalk_stack_table_create(size_t max_stacks, size_t mean_depth);
+void sigwalk_stack_table_destroy(sigwalk_stack_table* table);
+uint32_t sigwalk_stack_table_intern(sigwalk_stack_table* table, void* const* pcs, size_t depth);
+/* Null if no stack has the id. To list the table, try each id below the limit. */
+void* const* sigwalk_stack_table_stack(const sigwalk_stack_table* table, uint32_t id,
+                                       size_t* depth);
+uint32_t sigwalk_stack_table_id_limit(const sigwalk_stack_table* table);
+size_t sigwalk_stack_table_size(const sigwalk_stack_table* table);
+uint64_t sigwalk_stack_table_refused(const sigwalk_stack_table* table);
 
 /* Memory. All of it is async-signal-safe, but for registering and unregistering. */
 
@@ -297,6 +320,60 @@ int sigwalk_handshake_trace_all_threads(
     sigwalk_handshake* handshake, const sigwalk_tables* tables, size_t max_depth,
     void (*visit)(void* data, const sigwalk_thread_trace* trace), void* data);
 bool sigwalk_handshake_answer(sigwalk_handshake* handshake, const void* context);
+
+/* Profiles. Link with `pkg-config --libs sigwalk-profile`. Not for signal handlers. A null string
+ * is the empty one. */
+
+typedef struct sigwalk_sample_type {
+  const char* name;
+  const char* unit;
+} sigwalk_sample_type;
+
+typedef struct sigwalk_label {
+  const char* key;
+  const char* text; /* If it is null, the label is the number. */
+  int64_t number;
+  const char* unit;
+} sigwalk_label;
+
+enum {
+  SIGWALK_FORMAT_BY_PATH,
+  SIGWALK_FORMAT_PPROF,
+  SIGWALK_FORMAT_FOLDED,
+  SIGWALK_FORMAT_FLAME_GRAPH
+};
+
+/* With no types, it is for a sampler. */
+sigwalk_profile* sigwalk_profile_create(const sigwalk_sample_type* types, size_t count);
+void sigwalk_profile_destroy(sigwalk_profile* profile);
+
+/* `values` has one for each type. */
+int sigwalk_profile_add(sigwalk_profile* profile, void* const* pcs, size_t depth,
+                        bool was_interrupted, const int64_t* values, const sigwalk_label* labels,
+                        size_t label_count);
+int sigwalk_profile_add_sample(sigwalk_profile* profile, const sigwalk_sample* sample,
+                               const sigwalk_label* labels, size_t label_count);
+int sigwalk_profile_add_locations(sigwalk_profile* profile, const uint32_t* locations, size_t depth,
+                                  const int64_t* values, const sigwalk_label* labels,
+                                  size_t label_count);
+
+uint32_t sigwalk_profile_locate(sigwalk_profile* profile, const void* instruction);
+uint32_t sigwalk_profile_locate_in_file(sigwalk_profile* profile, const char* path,
+                                        const char* build_id, uint64_t address);
+uint32_t sigwalk_profile_locate_by_name(sigwalk_profile* profile, const char* function,
+                                        const char* file, int line);
+const char* sigwalk_profile_function_at(sigwalk_profile* profile, uint32_t location);
+
+int sigwalk_profile_set_title(sigwalk_profile* profile, const char* title);
+int sigwalk_profile_set_default_type(sigwalk_profile* profile, const char* name);
+int sigwalk_profile_set_period(sigwalk_profile* profile, sigwalk_sample_type type, int64_t period);
+/* `start_ns` is by CLOCK_REALTIME. */
+int sigwalk_profile_set_time(sigwalk_profile* profile, int64_t start_ns, int64_t duration_ns);
+
+/* `format` is a SIGWALK_FORMAT_ value. Give `*bytes`, which is terminated too, to free(). */
+int sigwalk_profile_write(sigwalk_profile* profile, const char* path, int format);
+int sigwalk_profile_write_to_memory(sigwalk_profile* profile, int format, char** bytes,
+                                    size_t* size);
 
 #pragma GCC visibility pop
 

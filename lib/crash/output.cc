@@ -18,20 +18,6 @@ bool becomes_writable(int descriptor) {
   return arch::system_call(SYS_ppoll, address_of(&wanted), 1, address_of(&patience)) != 0;
 }
 
-// A failed write raises a signal that would kill the process once it is unblocked.
-long write_without_signal(int descriptor, const char* data, std::size_t size) {
-  const std::uint64_t before = pending_signals();
-  const long result =
-      arch::system_call(SYS_write, static_cast<Address>(descriptor), address_of(data), size);
-  if (result == -EPIPE || result == -EFBIG) {
-    const std::uint64_t raised = signal_bit(result == -EPIPE ? SIGPIPE : SIGXFSZ) & ~before;
-    const timespec no_wait{};
-    arch::system_call(SYS_rt_sigtimedwait, address_of(&raised), 0, address_of(&no_wait),
-                      sizeof raised);
-  }
-  return result;
-}
-
 }  // namespace
 
 Output& Output::character(char c) noexcept {

@@ -3,9 +3,11 @@
 #ifndef SIGWALK_LIB_OS_SIGNALS_H_
 #define SIGWALK_LIB_OS_SIGNALS_H_
 
+#include <cerrno>
 #include <csignal>
 #include <cstdint>
 #include <cstring>
+#include <ctime>
 
 #include "sigwalk/internal/signals/signal_mask.h"
 
@@ -69,6 +71,21 @@ inline std::uint64_t pending_signals() noexcept {
   std::uint64_t pending = 0;
   arch::system_call(SYS_rt_sigpending, address_of(&pending), sizeof pending);
   return pending;
+}
+
+// Returns the bytes written or -errno. A failed write raises SIGPIPE or SIGXFSZ, which would kill
+// the process. The caller blocks both, and this takes the signal back.
+inline long write_without_signal(int descriptor, const char* data, std::size_t size) {
+  const std::uint64_t before = pending_signals();
+  const long result =
+      arch::system_call(SYS_write, static_cast<Address>(descriptor), address_of(data), size);
+  if (result == -EPIPE || result == -EFBIG) {
+    const std::uint64_t raised = signal_bit(result == -EPIPE ? SIGPIPE : SIGXFSZ) & ~before;
+    const timespec no_wait{};
+    arch::system_call(SYS_rt_sigtimedwait, address_of(&raised), 0, address_of(&no_wait),
+                      sizeof raised);
+  }
+  return result;
 }
 
 // Returns 0 or -errno.

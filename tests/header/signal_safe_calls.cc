@@ -1,10 +1,12 @@
 // Calls all that the core promises to be async-signal-safe. check.sh reads the object.
 
 #include <sigwalk/sigwalk.h>
+#include <sigwalk/stack_table.h>
 
 extern "C" std::size_t signal_safe_calls(const ucontext_t& context,
                                          const sigwalk::Registers& registers, void** pcs,
-                                         std::size_t size, sigwalk::Options options) {
+                                         std::size_t size, sigwalk::Options options,
+                                         sigwalk::StackTable& table) {
   std::size_t sum = 0;
   const auto visit = [&](const sigwalk::Frame& frame) {
     sum += reinterpret_cast<std::size_t>(frame.instruction());
@@ -19,5 +21,7 @@ extern "C" std::size_t signal_safe_calls(const ucontext_t& context,
   if (sigwalk::is_readable(pcs, size)) sigwalk::forget(pcs, size);
   if (const auto stack = sigwalk::thread_stack()) sum += stack->low;
   sigwalk::set_probe(sigwalk::current_probe());
+  sum += table.intern(pcs, size) + table.size() + table.refused();
+  table.for_each([&](std::uint32_t id, sigwalk::StackView stack) { sum += id + stack.depth; });
   return sum;
 }

@@ -3,7 +3,10 @@
 #include <sys/shm.h>
 
 #include <algorithm>
-#include <cstring>
+#include <cstdint>
+#include <string>
+#include <utility>
+#include <vector>
 
 #include "tools/record/failure.h"
 
@@ -36,10 +39,24 @@ class SlotReader {
   bool has_failed_ = false;
 };
 
+struct PostedModule {
+  ModuleHeader header;
+  std::string build_id;
+  std::string_view path;
+};
+
+std::string hexadecimal(std::string_view bytes) {
+  constexpr char kDigits[] = "0123456789abcdef";
+  std::string text;
+  for (const char byte : bytes) text += {kDigits[byte >> 4 & 0xf], kDigits[byte & 0xf]};
+  return text;
+}
+
 }  // namespace
 
-Collector::Collector(std::chrono::nanoseconds period)
-    : mailbox_id_(shmget(IPC_PRIVATE, sizeof(Mailbox), IPC_CREAT | SHM_NORESERVE | 0600)) {
+Collector::Collector(std::chrono::nanoseconds period, Profile& profile)
+    : mailbox_id_(shmget(IPC_PRIVATE, sizeof(Mailbox), IPC_CREAT | SHM_NORESERVE | 0600)),
+      profile_(profile) {
   if (mailbox_id_ < 0) throw system_failure("cannot create shared memory");
   mailbox_ = static_cast<Mailbox*>(shmat(mailbox_id_, nullptr, 0));
   const int error = errno;
@@ -50,7 +67,6 @@ Collector::Collector(std::chrono::nanoseconds period)
   }
   mailbox_->magic = Mailbox::kMagic;
   mailbox_->period_nanoseconds = period.count();
-  profile_.period = period;
 }
 
 Collector::~Collector() { shmdt(mailbox_); }
@@ -58,7 +74,7 @@ Collector::~Collector() { shmdt(mailbox_); }
 void Collector::collect() {
   for (std::size_t i = 0; i < Mailbox::kSlots; ++i) {
     if (mailbox_->states[i].load(std::memory_order_acquire) != SlotState::full) continue;
-    if (!add_sample({mailbox_->slots[i].bytes, sizeof(Slot)})) ++profile_.dropped;
+    if (!add_sample({mailbox_->slots[i].bytes, sizeof(Slot)})) ++summary_.dropped;
     mailbox_->states[i].store(SlotState::empty, std::memory_order_release);
   }
 }
@@ -66,86 +82,53 @@ void Collector::collect() {
 bool Collector::add_sample(std::string_view bytes) {
   SlotReader slot(bytes);
   const auto header = slot.take<SampleHeader>();
-  const Tally tally{1, std::chrono::nanoseconds(header.nanoseconds)};
-  if (header.depth > kMaxDepth || tally.time.count() < 0 || tally.time > std::chrono::hours(24)) {
-    return false;
-  }
+  const std::chrono::nanoseconds time(header.nanoseconds);
+  if (header.depth > kMaxDepth || time.count() < 0 || time > std::chrono::hours(24)) return false;
   SlotReader addresses(slot.take(header.depth * sizeof(std::uintptr_t)));
 
-  std::vector<std::pair<ModuleHeader, std::size_t>> modules;
+  std::vector<PostedModule> modules;
   while (modules.size() < header.modules) {
     const auto module = slot.take<ModuleHeader>();
     const std::string_view build_id = slot.take(module.build_id_size);
-    const std::string_view path = slot.take(module.path_size);
+    modules.push_back({module, hexadecimal(build_id), slot.take(module.path_size)});
     if (slot.has_failed()) return false;
-    modules.emplace_back(module, mapping_id(path, build_id));
   }
 
-  std::vector<std::uint32_t> stack;
+  std::vector<Profile::Location> stack;
   stack.reserve(header.depth + 1);
   while (stack.size() < header.depth) {
     const auto address = addresses.take<std::uintptr_t>();
-    const auto module = std::find_if(modules.begin(), modules.end(), [&](const auto& entry) {
-      return entry.first.low <= address && address < entry.first.high;
+    const auto module = std::find_if(modules.begin(), modules.end(), [&](const PostedModule& one) {
+      return one.header.low <= address && address < one.header.high;
     });
-    stack.push_back(module != modules.end() ? location(module->second, address - module->first.bias)
-                                            : marker("[unknown]"));
+    stack.push_back(
+        module != modules.end()
+            ? profile_.locate_in_file(module->path, module->build_id, address - module->header.bias)
+            : profile_.locate_by_name("[unknown]"));
   }
-  if (header.stop == Stop::buffer_full) {
-    ++profile_.cut;
-    stack.push_back(marker("[cut]"));
-  } else if (header.stop != Stop::root || stack.empty()) {
-    stack.push_back(marker("[incomplete]"));
-  } else {
-    ++profile_.complete;
-  }
-  stacks_[stack] += tally;
-  profile_.total += tally;
+  const bool is_cut = header.stop == Stop::buffer_full;
+  const bool is_complete = header.stop == Stop::root && !stack.empty();
+  if (!is_complete) stack.push_back(profile_.locate_by_name(is_cut ? "[cut]" : "[incomplete]"));
+  if (profile_.add_locations(stack, {1, time})) return false;
+
+  ++summary_.samples;
+  summary_.cut += is_cut ? 1 : 0;
+  summary_.complete += is_complete ? 1 : 0;
+  summary_.sampled_time += time;
+  summary_.own_times[stack.front()] += time;
   return true;
 }
 
-std::size_t Collector::mapping_id(std::string_view path, std::string_view build_id) {
-  const auto [entry, is_new] =
-      mapping_ids_.try_emplace({std::string(path), std::string(build_id)}, modules_.size() + 1);
-  if (is_new) modules_.emplace_back(entry->first.first, entry->first.second);
-  return entry->second;
-}
-
-std::uint32_t Collector::location(std::size_t mapping_id, std::uint64_t address) {
-  const auto [entry, is_new] = locations_.try_emplace(
-      {mapping_id, address}, static_cast<std::uint32_t>(profile_.locations.size()));
-  if (is_new) profile_.locations.push_back({mapping_id, address, {}});
-  return entry->second;
-}
-
-std::uint32_t Collector::marker(const char* name) {
-  const auto [entry, is_new] =
-      markers_.try_emplace(name, static_cast<std::uint32_t>(profile_.locations.size()));
-  if (is_new) profile_.locations.push_back({0, 0, {{name, "", 0}}});
-  return entry->second;
-}
-
-Profile Collector::finish() && {
+Summary Collector::finish() && {
   mailbox_->is_closed.store(true, std::memory_order_relaxed);
   collect();
   for (const std::atomic<SlotState>& state : mailbox_->states) {
-    if (state.load(std::memory_order_relaxed) != SlotState::empty) ++profile_.dropped;
+    if (state.load(std::memory_order_relaxed) != SlotState::empty) ++summary_.dropped;
   }
-  profile_.dropped += mailbox_->dropped.load(std::memory_order_relaxed);
-  profile_.samplers_started = mailbox_->samplers_started.load(std::memory_order_relaxed);
-  profile_.samplers_failed = mailbox_->samplers_failed.load(std::memory_order_relaxed);
-
-  for (const Module& module : modules_) profile_.mappings.push_back(module.mapping());
-  for (Location& location : profile_.locations) {
-    if (location.mapping_id != 0) {
-      location.lines = modules_[location.mapping_id - 1].describe(location.address);
-    }
-  }
-  while (!stacks_.empty()) {
-    auto stack = stacks_.extract(stacks_.begin());
-    profile_.stacks.push_back({std::move(stack.key()), stack.mapped()});
-  }
-  return std::move(profile_);
+  summary_.dropped += mailbox_->dropped.load(std::memory_order_relaxed);
+  summary_.samplers_started = mailbox_->samplers_started.load(std::memory_order_relaxed);
+  summary_.samplers_failed = mailbox_->samplers_failed.load(std::memory_order_relaxed);
+  return std::move(summary_);
 }
 
 }  // namespace sigwalk::tool

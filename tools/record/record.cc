@@ -5,31 +5,19 @@
 #include <unistd.h>
 
 #include <cstdio>
-#include <string_view>
+#include <system_error>
 
+#include "sigwalk/profile.h"
 #include "tools/record/child.h"
 #include "tools/record/collector.h"
 #include "tools/record/failure.h"
-#include "tools/record/formats.h"
 #include "tools/record/program.h"
+#include "tools/record/summary.h"
 
 namespace sigwalk::tool {
 namespace {
 
 constexpr std::chrono::milliseconds kCollectPeriod(20);
-
-using Format = std::string (*)(const Profile&);
-
-Format format_of(const std::string& path) {
-  constexpr std::pair<std::string_view, Format> kFormats[] = {
-      {".svg", to_flame_graph}, {".folded", to_folded}, {".pb.gz", to_pprof}};
-  for (const auto& [ending, format] : kFormats) {
-    if (path.size() >= ending.size() && path.substr(path.size() - ending.size()) == ending) {
-      return format;
-    }
-  }
-  throw Failure("unknown format: " + path + " must end in .svg, .folded or .pb.gz");
-}
 
 // Leaves the file as it was, or absent.
 void check_writable(const std::string& path) {
@@ -46,32 +34,41 @@ void check_writable(const std::string& path) {
   unlink(path.c_str());
 }
 
-void write_file(const std::string& path, const std::string& bytes) {
-  const std::string complaint = "cannot write " + path;
-  std::FILE* const file = std::fopen(path.c_str(), "wbe");
-  if (file == nullptr) throw system_failure(complaint);
-  const bool is_written = std::fwrite(bytes.data(), 1, bytes.size(), file) == bytes.size();
-  if (std::fclose(file) != 0 || !is_written) throw system_failure(complaint);
+void check(std::error_code error, const std::string& what) {
+  if (error) throw Failure(what + ": " + error.message());
 }
 
 }  // namespace
 
 int record(const RecordOptions& options) {
-  const Format format = format_of(options.output);
+  if (!profile_format_of(options.output)) {
+    throw Failure("unknown format: " + options.output + " must end in .svg, .folded or .pb.gz");
+  }
   const std::string program = find_program(options.command.front());
   check_writable(options.output);
 
-  Collector collector(std::chrono::nanoseconds(std::chrono::seconds(1)) / options.hertz);
+  const auto period = std::chrono::nanoseconds(std::chrono::seconds(1)) / options.hertz;
+  std::string title;
+  for (const std::string& word : options.command) title += word + ' ';
+  title.pop_back();
+  Profile profile;
+  check(profile.set_title(title), "cannot make a profile");
+  check(profile.set_period({"cpu", "nanoseconds"}, period.count()), "cannot make a profile");
+
+  const auto start = std::chrono::system_clock::now();
+  const auto steady_start = std::chrono::steady_clock::now();
+  Collector collector(period, profile);
   Child child(program, options.command, collector.mailbox_id());
   std::optional<Outcome> outcome;
   while (!(outcome = child.wait_for(kCollectPeriod))) collector.collect();
+  // Or the time that it takes to find the summary's names would count.
+  check(profile.set_time(start, std::chrono::steady_clock::now() - steady_start),
+        "cannot make a profile");
 
-  Profile profile = std::move(collector).finish();
-  profile.cpu_time = outcome->cpu_time;
-  for (const std::string& word : options.command) profile.command += word + ' ';
-  profile.command.pop_back();
-  std::fputs(to_summary(profile).c_str(), stderr);
-  write_file(options.output, format(profile));
+  Summary summary = std::move(collector).finish();
+  summary.cpu_time = outcome->cpu_time;
+  print(summary, profile);
+  check(profile.write(options.output), "cannot write " + options.output);
   std::fprintf(stderr, "sigwalk: wrote %s\n", options.output.c_str());
   return outcome->exit_status;
 }

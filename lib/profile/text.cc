@@ -1,13 +1,24 @@
-#include "tools/record/text.h"
+#include "lib/profile/text.h"
 
+#include <algorithm>
+#include <clocale>
 #include <cstdarg>
 #include <cstdio>
-#include <cstdlib>
-#include <memory>
-#include <new>
 
-namespace sigwalk::tool {
+namespace sigwalk::internal::profile {
 namespace {
+
+// For the calling thread alone. libc keeps the C locale in static memory, so this cannot fail.
+class PlainLocale {
+ public:
+  PlainLocale() : before_(uselocale(newlocale(LC_ALL_MASK, "C", nullptr))) {}
+  PlainLocale(const PlainLocale&) = delete;
+  PlainLocale& operator=(const PlainLocale&) = delete;
+  ~PlainLocale() { freelocale(uselocale(before_)); }
+
+ private:
+  locale_t before_;
+};
 
 struct Character {
   char32_t code = 0;
@@ -50,13 +61,16 @@ std::string escape(std::string_view bytes, IsSafe is_safe) {
 }  // namespace
 
 std::string formatted(const char* format, ...) {
+  const PlainLocale plain;
   std::va_list arguments;
   va_start(arguments, format);
-  char* text = nullptr;
-  const int size = vasprintf(&text, format, arguments);
+  const int size = std::vsnprintf(nullptr, 0, format, arguments);
   va_end(arguments);
-  if (size < 0) throw std::bad_alloc();
-  return std::unique_ptr<char, void (*)(void*)>(text, std::free).get();
+  std::string text(static_cast<std::size_t>(std::max(size, 0)), '\0');
+  va_start(arguments, format);
+  std::vsnprintf(text.data(), text.size() + 1, format, arguments);
+  va_end(arguments);
+  return text;
 }
 
 std::string valid_utf8(std::string_view bytes) {
@@ -73,18 +87,4 @@ std::string printable(std::string_view bytes, std::string_view reserved) {
   });
 }
 
-std::map<std::vector<std::string_view>, Tally> named_stacks(const Profile& profile) {
-  std::map<std::vector<std::string_view>, Tally> stacks;
-  for (const Stack& stack : profile.stacks) {
-    std::vector<std::string_view> names;
-    for (const std::uint32_t location : stack.locations) {
-      for (const SourceLine& line : profile.locations[location].lines) {
-        names.emplace_back(line.function);
-      }
-    }
-    stacks[{names.rbegin(), names.rend()}] += stack.tally;
-  }
-  return stacks;
-}
-
-}  // namespace sigwalk::tool
+}  // namespace sigwalk::internal::profile

@@ -1,10 +1,8 @@
-#include "tools/record/module.h"
+#include "lib/profile/module_names.h"
 
 #include <cxxabi.h>
 #include <dwarf.h>
-#include <fcntl.h>
-#include <sys/auxv.h>
-#include <sys/mman.h>
+#include <strings.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -16,40 +14,16 @@
 
 #include <elfutils/libdwfl.h>
 
-#include "tools/record/text.h"
+#include "lib/profile/debug_file.h"
+#include "lib/profile/text.h"
 
-namespace sigwalk::tool {
+namespace sigwalk::internal::profile {
 namespace {
 
 using Allocation = std::unique_ptr<void, void (*)(void*)>;
 
-Dwfl* begin_session() {
-  // With this set, libdw asks servers for the debug files that it cannot find.
-  // The command has its own environment by now.
-  unsetenv("DEBUGINFOD_URLS");
-  static constexpr Dwfl_Callbacks kCallbacks{nullptr, dwfl_standard_find_debuginfo,
-                                             dwfl_offline_section_address, nullptr};
-  return dwfl_begin(&kCallbacks);
-}
-
-// It is in no file, but ours is the same as the command's.
-int open_vdso() {
-  // NOLINTNEXTLINE(performance-no-int-to-ptr)
-  const auto* const elf = reinterpret_cast<const Elf64_Ehdr*>(getauxval(AT_SYSINFO_EHDR));
-  const int file = elf != nullptr ? memfd_create("vdso", MFD_CLOEXEC) : -1;
-  if (file < 0 || pwrite(file, elf, elf->e_shoff + elf->e_shnum * sizeof(Elf64_Shdr), 0) > 0) {
-    return file;
-  }
-  close(file);
-  return -1;
-}
-
-std::string_view build_id_of(Dwfl_Module* file) {
-  const unsigned char* bytes = nullptr;
-  GElf_Addr address = 0;
-  const int size = dwfl_module_build_id(file, &bytes, &address);
-  return {reinterpret_cast<const char*>(bytes), static_cast<std::size_t>(std::max(size, 0))};
-}
+constexpr Dwfl_Callbacks kCallbacks{nullptr, find_local_debug_file, dwfl_offline_section_address,
+                                    nullptr};
 
 Elf* elf_of(Dwfl_Module* file) {
   GElf_Addr bias = 0;
@@ -65,12 +39,24 @@ std::vector<GElf_Phdr> segments_of(Dwfl_Module* file, GElf_Word type) {
   return segments;
 }
 
-bool was_overwritten(const std::string& path, const struct stat& before) {
-  struct stat now {};
-  return stat(path.c_str(), &now) == 0 && now.st_dev == before.st_dev &&
-         now.st_ino == before.st_ino &&
-         std::tie(now.st_size, now.st_mtim.tv_sec, now.st_mtim.tv_nsec) !=
-             std::tie(before.st_size, before.st_mtim.tv_sec, before.st_mtim.tv_nsec);
+bool has_build_id(Dwfl_Module* file, const std::string& hexadecimal) {
+  std::string own;
+  for (const char byte : build_id_of(elf_of(file))) own += formatted("%02x", byte & 0xff);
+  return strcasecmp(own.c_str(), hexadecimal.c_str()) == 0;
+}
+
+// A position-independent program has the type of a library, but only programs get a DT_DEBUG.
+bool is_program(Dwfl_Module* file) {
+  for (const GElf_Phdr& segment : segments_of(file, PT_DYNAMIC)) {
+    Elf_Data* const entries = elf_getdata_rawchunk(
+        elf_of(file), static_cast<std::int64_t>(segment.p_offset), segment.p_filesz, ELF_T_DYN);
+    GElf_Dyn entry;
+    for (int i = 0; gelf_getdyn(entries, i, &entry) != nullptr; ++i) {
+      if (entry.d_tag == DT_DEBUG) return true;
+    }
+  }
+  GElf_Ehdr header;
+  return gelf_getehdr(elf_of(file), &header) != nullptr && header.e_type == ET_EXEC;
 }
 
 std::string demangled(const std::string& name) {
@@ -89,26 +75,26 @@ bool has_unwind_rule(Dwfl_Module* file, std::uint64_t address) {
 
 }  // namespace
 
-Module::Module(std::string path, std::string_view build_id) : session_(begin_session(), dwfl_end) {
-  for (const char byte : build_id) mapping_.build_id += formatted("%02x", byte & 0xff);
-  mapping_.path = std::move(path);
-  mapping_.high = INT64_MAX;
-  if (!session_) return;
-  const char* const name = mapping_.path.c_str();
-  const int descriptor = std::strncmp(name, "linux-vdso", std::strlen("linux-vdso")) == 0
-                             ? open_vdso()
-                             : open(name, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+ModuleNames::ModuleNames(const ModuleFile& file, Mapping& mapping)
+    : mapping_(mapping), session_(dwfl_begin(&kCallbacks), dwfl_end) {
+  const int descriptor = session_ ? file.duplicate() : -1;
   if (descriptor < 0) return;
+  const char* const name = mapping_.path.c_str();
   file_ = dwfl_report_elf(session_.get(), name, name, descriptor, 0, true);
   if (file_ == nullptr) close(descriptor);
   dwfl_report_end(session_.get(), nullptr, nullptr);
-  if (file_ != nullptr && !build_id.empty() && build_id_of(file_) != build_id) file_ = nullptr;
+  if (file_ != nullptr && !mapping_.build_id.empty() && !has_build_id(file_, mapping_.build_id)) {
+    file_ = nullptr;
+  }
   if (file_ == nullptr) return;
-  stat(name, &opened_);
+  mapping_.is_program = is_program(file_);
   find_code_segment();
+  read_symbols();
+  Dwarf_Addr bias = 0;
+  debug_info_ = DebugInfo(dwfl_module_getdwarf(file_, &bias));
 }
 
-void Module::find_code_segment() {
+void ModuleNames::find_code_segment() {
   for (const GElf_Phdr& segment : segments_of(file_, PT_LOAD)) {
     if ((segment.p_flags & PF_X) == 0) continue;
     if (mapping_.high == INT64_MAX) {
@@ -120,7 +106,7 @@ void Module::find_code_segment() {
 }
 
 // libdw's own lookup is linear, and settles for the nearest symbol that has no size.
-void Module::read_symbols() {
+void ModuleNames::read_symbols() {
   const int count = dwfl_module_getsymtab(file_);
   for (int i = 0; i < count; ++i) {
     GElf_Sym symbol;
@@ -139,7 +125,7 @@ void Module::read_symbols() {
   });
 }
 
-std::string Module::symbol_at(std::uint64_t address) const {
+std::string ModuleNames::symbol_at(std::uint64_t address) const {
   const auto after = std::partition_point(symbols_.begin(), symbols_.end(),
                                           [&](const Symbol& s) { return s.low <= address; });
   if (after == symbols_.begin() || after[-1].high <= address) return {};
@@ -148,7 +134,7 @@ std::string Module::symbol_at(std::uint64_t address) const {
 
 // Stripping leaves .eh_frame_hdr, which lists where each function starts. That gives
 // an unnamed function one name, and not one for each instruction.
-std::uint64_t Module::function_start(std::uint64_t address) const {
+std::uint64_t ModuleNames::function_start(std::uint64_t address) const {
   constexpr unsigned char kUsualEncoding[] = {1, DW_EH_PE_pcrel | DW_EH_PE_sdata4, DW_EH_PE_udata4,
                                               DW_EH_PE_datarel | DW_EH_PE_sdata4};
   constexpr std::size_t kHeaderSize = 12;
@@ -177,24 +163,19 @@ std::uint64_t Module::function_start(std::uint64_t address) const {
   return address;
 }
 
-std::vector<SourceLine> Module::describe(std::uint64_t address) {
-  if (!debug_info_) {
-    // A file that was overwritten in place shows through libdw's mapping of it.
-    if (file_ != nullptr && was_overwritten(mapping_.path, opened_)) file_ = nullptr;
-    if (file_ != nullptr) read_symbols();
-    Dwarf_Addr bias = 0;
-    debug_info_ = std::make_unique<DebugInfo>(dwfl_module_getdwarf(file_, &bias));
-  }
-  std::vector<SourceLine> lines = debug_info_->lines_at(address);
+std::vector<SourceLine> ModuleNames::describe(std::uint64_t address) {
+  std::vector<SourceLine> lines = debug_info_.lines_at(address);
   if (std::string symbol = symbol_at(address); !symbol.empty()) {
-    lines.back().function = std::move(symbol);
+    lines.back().system_name = std::move(symbol);
   }
   for (SourceLine& line : lines) {
-    line.function = !line.function.empty() ? demangled(line.function)
-                                           : mapping_.path.substr(mapping_.path.rfind('/') + 1) +
-                                                 formatted("+0x%" PRIx64, function_start(address));
+    if (line.line != 0) mapping_.has_lines = true;
+    line.function = !line.system_name.empty()
+                        ? demangled(line.system_name)
+                        : mapping_.path.substr(mapping_.path.rfind('/') + 1) +
+                              formatted("+0x%" PRIx64, function_start(address));
   }
   return lines;
 }
 
-}  // namespace sigwalk::tool
+}  // namespace sigwalk::internal::profile

@@ -1,10 +1,10 @@
-#include "tools/record/debug_info.h"
+#include "lib/profile/debug_info.h"
 
 #include <dwarf.h>
 
 #include <algorithm>
 
-namespace sigwalk::tool {
+namespace sigwalk::internal::profile {
 namespace {
 
 template <class Visit>
@@ -105,11 +105,11 @@ std::vector<SourceLine> DebugInfo::lines_at(std::uint64_t address) {
   std::vector<Dwarf_Die> calls;
   find_inlined_calls(*function, address, calls);
   for (Dwarf_Die& call : calls) {
-    lines.back().function = name_of(call);
+    lines.back().system_name = name_of(call);
     lines.push_back(call_site(*unit, call));
   }
-  lines.back().function = name_of(*function);
+  lines.back().system_name = name_of(*function);
   return lines;
 }
 
-}  // namespace sigwalk::tool
+}  // namespace sigwalk::internal::profile

@@ -1,7 +1,7 @@
 // Source lines and inlined calls, from DWARF.
 
-#ifndef SIGWALK_TOOLS_RECORD_DEBUG_INFO_H_
-#define SIGWALK_TOOLS_RECORD_DEBUG_INFO_H_
+#ifndef SIGWALK_LIB_PROFILE_DEBUG_INFO_H_
+#define SIGWALK_LIB_PROFILE_DEBUG_INFO_H_
 
 #include <cstdint>
 #include <map>
@@ -9,9 +9,9 @@
 
 #include <elfutils/libdw.h>
 
-#include "tools/record/profile.h"
+#include "lib/profile/location.h"
 
-namespace sigwalk::tool {
+namespace sigwalk::internal::profile {
 
 // It keeps indices of its own: libdw's lookups need .debug_aranges, which Clang
 // omits, and search a whole unit for each address.
@@ -19,7 +19,7 @@ class DebugInfo {
  public:
   explicit DebugInfo(Dwarf* dwarf);  // Which may be null.
 
-  // Innermost first, and at least one. Names are mangled, or empty if unknown.
+  // Innermost first, and at least one. They have only a system_name, which is empty if unknown.
   std::vector<SourceLine> lines_at(std::uint64_t address);
 
  private:
@@ -42,6 +42,6 @@ class DebugInfo {
   std::map<Dwarf_Off, RangeIndex> functions_by_unit_;
 };
 
-}  // namespace sigwalk::tool
+}  // namespace sigwalk::internal::profile
 
-#endif  // SIGWALK_TOOLS_RECORD_DEBUG_INFO_H_
+#endif  // SIGWALK_LIB_PROFILE_DEBUG_INFO_H_
