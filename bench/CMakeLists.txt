@@ -38,6 +38,15 @@ target_link_libraries(name_client_llvm PRIVATE name_client_object -Wl,--no-as-ne
 add_executable(asan_client ${PROJECT_SOURCE_DIR}/tests/backtrace/sqlite_client.cc)
 target_compile_options(asan_client PRIVATE -fsanitize=address)
 target_link_libraries(asan_client PRIVATE SQLite::SQLite3 -fsanitize=address)
+add_executable(table_client programs/table_client.cc)
+target_link_libraries(table_client PRIVATE sigwalk::core absl::flat_hash_map Threads::Threads)
+foreach(program IN ITEMS profile_client heaptrack_to_pprof)
+  add_executable(${program} programs/${program}.cc)
+  target_link_libraries(${program} PRIVATE sigwalk::profile)
+endforeach()
+add_library(bench_heap_profiler MODULE ${PROJECT_SOURCE_DIR}/docs/examples/preloaded/heap_profiler.cc)
+target_link_libraries(bench_heap_profiler PRIVATE sigwalk::profile)
+set_target_properties(bench_heap_profiler PROPERTIES OUTPUT_NAME heap_profiler)
 
 # tools/measure.py builds its own copy. This one is for the compilers' warnings and the linters.
 add_library(sigwalk_bench_empty_handler OBJECT record/empty_handler.cc)

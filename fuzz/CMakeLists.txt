@@ -5,10 +5,10 @@ foreach(source IN LISTS sources)
   get_filename_component(fuzzer ${source} NAME_WE)
   add_executable(${fuzzer} ${source})
   target_compile_options(${fuzzer} PRIVATE -g ${sanitize})
-  target_link_libraries(${fuzzer} PRIVATE sigwalk::sigwalk Threads::Threads ${sanitize})
+  target_link_libraries(${fuzzer} PRIVATE sigwalk::core Threads::Threads ${sanitize})
 endforeach()
 
-# The library is built without coverage and sanitizers, so the parsers are compiled again.
+# The library has neither coverage nor sanitizers, so its parsers are compiled anew.
 set(parser eh_frame.cc table_builder.cc)
 list(TRANSFORM parser PREPEND ${PROJECT_SOURCE_DIR}/lib/unwind_tables/)
 target_sources(eh_frame_fuzzer PRIVATE ${parser})

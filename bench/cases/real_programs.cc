@@ -1,11 +1,12 @@
 // `exact` in whole programs, with no set-up: its first trace, a trace at every malloc, and under
 // ASan.
 
-#include <chrono>
+#include "bench/harness/real_programs.h"
+
 #include <cmath>
-#include <sstream>
 #include <stdexcept>
 #include <string>
+#include <vector>
 
 #include "bench/harness/case.h"
 #include "bench/harness/programs.h"
@@ -41,7 +42,7 @@ Measurement measure_many_addresses() {
   return {cost.ns, {{"kibibytes", cost.kibibytes}}, {}};
 }
 
-// Sums over a command's processes.
+// The means of one run.
 struct Traced {
   double traces = 0;
   double frames = 0;
@@ -49,47 +50,42 @@ struct Traced {
   double unproven = 0;
 };
 
-Traced trace_each_malloc(const std::string& command, const std::string& unwinder) {
-  std::istringstream lines = output_of("LD_PRELOAD=" + helper("libmalloc_tracer.so") +
-                                       " SIGWALK_BENCH_UNWINDER=" + unwinder + ' ' + command +
-                                       " </dev/null 2>&1 >/dev/null");
+Traced trace_each_malloc(const RealProgram& program, const std::string& unwinder) {
+  const std::string variables =
+      "LD_PRELOAD=" + helper("libmalloc_tracer.so") + " SIGWALK_BENCH_UNWINDER=" + unwinder;
   Traced sum;
   std::string word;
-  for (Traced one; lines >> word >> one.traces >> one.frames >> one.ns >> one.unproven;) {
-    sum = {sum.traces + one.traces, sum.frames + one.frames, sum.ns + one.ns,
-           sum.unproven + one.unproven};
-  }
+  output_of(program.with(variables) + " 2>&1 >/dev/null") >> word >> sum.traces >> sum.frames >>
+      sum.ns >> sum.unproven;
   if (sum.traces == 0) throw Unavailable(unwinder + " took no trace");
   return {sum.traces, sum.frames / sum.traces, sum.ns / sum.traces, sum.unproven / sum.traces};
 }
 
-Measurement measure_program(const std::string& command) {
-  const Traced clock = trace_each_malloc(command, "nothing");
-  const Traced ours = trace_each_malloc(command, "exact");
-  const Traced theirs = trace_each_malloc(command, "libunwind");
-  if (std::abs(ours.frames - theirs.frames) > 0.1) throw std::runtime_error("the traces differ");
+Measurement measure_program(const RealProgram& program) {
+  const Traced clock = trace_each_malloc(program, "nothing");
+  const Traced ours = trace_each_malloc(program, "exact");
+  const Traced theirs = trace_each_malloc(program, "libunwind");
+  const Traced cached = trace_each_malloc(program, "cache");
+  if (std::abs(ours.frames - theirs.frames) + std::abs(ours.frames - cached.frames) > 0.1) {
+    throw std::runtime_error("the traces differ");
+  }
   const double ns = ours.ns - clock.ns;
+  const double cached_ns = cached.ns - clock.ns;
   return {ns,
           {{"ratio", ns / (theirs.ns - clock.ns)},
+           {"cached_ns", cached_ns},
+           {"cached_ratio", cached_ns / (theirs.ns - clock.ns)},
+           {"cached_share", cached_ns / ns},
            {"traces", ours.traces},
            {"frames", ours.frames},
            {"unproven", ours.unproven}},
           {}};
 }
 
-constexpr char kShellQueries[] =
-    "CREATE TABLE t(a, b); WITH RECURSIVE ids(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM ids"
-    " WHERE i < 100000) INSERT INTO t SELECT i, hex(i * 7919 % 3001) FROM ids;"
-    " SELECT b, sum(a) FROM t GROUP BY b ORDER BY 2;";
-
-// Its objects come from malloc, as they do under a heap profiler.
-constexpr char kPython[] = "PYTHONMALLOC=malloc PYTHONHASHSEED=0 /usr/bin/python3 -c ";
-
 double ns_under_asan(const std::string& environment) {
-  const auto start = std::chrono::steady_clock::now();
-  output_of(environment + " ASAN_OPTIONS=fast_unwind_on_malloc=0:verify_asan_link_order=0 " +
-            helper("asan_client") + " 100000");
-  return std::chrono::duration<double, std::nano>(std::chrono::steady_clock::now() - start).count();
+  return ns_of_command(environment +
+                       " ASAN_OPTIONS=fast_unwind_on_malloc=0:verify_asan_link_order=0 " +
+                       helper("asan_client") + " 100000");
 }
 
 Measurement measure_drop_in() {
@@ -101,23 +97,15 @@ const Cases real_program_cases([] {
   add_short_case("exact/asan", measure_drop_in);
   add_case("exact/first_trace", measure_first_trace);
   add_isolated_case("exact/many_addresses", measure_many_addresses);
-  const auto add_program = [](const std::string& name, const std::string& command) {
-    add_short_case("exact/malloc/" + name, [=] { return measure_program(command); });
-  };
-  const std::string queries = std::string("'") + kShellQueries + '\'';
-  add_program("sqlite3", "sqlite3 :memory: " + queries);
-  add_program(
-      "python3",
-      kPython +
-          std::string(
-              "'import argparse, ast; ast.dump(ast.parse(open(argparse.__file__).read() * 3))'"));
-  add_program("cc1plus", "g++ -xc++ -include regex -include iostream -fsyntax-only -");
+  std::vector<RealProgram> programs = real_programs();
   // The extension and SQLite are both loaded by dlopen.
-  add_program(
-      "python3_extension",
-      kPython +
-          ("'import sqlite3, sys; sqlite3.connect(\":memory:\").executescript(sys.argv[1])' " +
-           queries));
+  programs.push_back({"python3_extension",
+                      std::string("/usr/bin/python3 -c 'import sqlite3, sys;"
+                                  " sqlite3.connect(\":memory:\").executescript(sys.argv[1])' ") +
+                          kShellQueries});
+  for (const RealProgram& program : programs) {
+    add_short_case("exact/malloc/" + program.name, [=] { return measure_program(program); });
+  }
 });
 
 }  // namespace

@@ -1,9 +1,10 @@
-// Walks by unwind rules, against libunwind's.
+// Walks by unwind rules, against libunwind's; and through a TraceCache, against plain ones.
 
 #include <cstddef>
 #include <string>
 
 #include <sigwalk/exact.h>
+#include <sigwalk/trace_cache.h>
 
 #include "bench/harness/loaded_peers.h"
 #include "bench/harness/random_walks.h"
@@ -15,6 +16,22 @@ namespace {
 
 std::size_t unwind_exactly(void** pcs, std::size_t capacity) {
   return sigwalk::unwind(exact, pcs, capacity).depth;
+}
+
+std::size_t unwind_with_cache(void** pcs, std::size_t capacity) {
+  thread_local TraceCache cache;
+  return cache.unwind(exact, pcs, capacity).depth;
+}
+
+void add_cached_walks(const std::string& prefix, FramePointers frame_pointers) {
+  for (const Condition condition : {Condition::warm, Condition::cold}) {
+    add_walks(prefix,
+              {unwind_with_cache, unwind_exactly, condition, 64, on_new_thread, frame_pointers});
+  }
+  add_case(prefix + "/random", [=] {
+    return measure_random_walks(
+        {unwind_with_cache, unwind_exactly, frame_pointers, /*has_second_thread=*/false});
+  });
 }
 
 void add_random_walks(const std::string& name, FramePointers frame_pointers,
@@ -38,6 +55,8 @@ void add_table_walks(const std::string& prefix, FramePointers frame_pointers) {
 const Cases table_walk_cases([] {
   add_table_walks("tables/frame_pointers", FramePointers::kept);
   add_table_walks("tables/no_frame_pointers", FramePointers::omitted);
+  add_cached_walks("cache/frame_pointers", FramePointers::kept);
+  add_cached_walks("cache/no_frame_pointers", FramePointers::omitted);
 });
 
 }  // namespace

@@ -11,6 +11,7 @@
 #include <string>
 
 #include "bench/harness/case.h"
+#include "bench/harness/rounds.h"
 
 namespace sigwalk::bench {
 
@@ -29,6 +30,12 @@ inline std::istringstream output_of(const std::string& command) {
     text += line.data();
   if (pclose(pipe) != 0) throw std::runtime_error("a program failed: " + text);
   return std::istringstream(text);
+}
+
+inline double ns_of_command(const std::string& command) {
+  const double start = now_ns();
+  output_of(command);
+  return now_ns() - start;
 }
 
 }  // namespace sigwalk::bench

@@ -11,21 +11,16 @@
 
 #include <chrono>
 #include <cstdio>
-#include <fstream>
 #include <iterator>
 #include <string>
 
 #include <sigwalk/exact.h>
 
+#include "bench/programs/cost.h"
+
 namespace {
 
-long kibibytes_of(const std::string& field) {
-  std::ifstream file("/proc/self/smaps_rollup");
-  long value = 0;
-  for (std::string word; file >> word && word != field;) continue;
-  file >> value;
-  return value;
-}
+using sigwalk::bench::kibibytes_of;
 
 // `work` returns a count.
 template <class Work>

@@ -8,6 +8,7 @@
 #include "lib/unwind_tables/empty_tables.h"
 #include "sigwalk/code_registration.h"
 #include "sigwalk/crash_report.h"
+#include "sigwalk/trace_cache.h"
 
 #undef sigwalk_unwind
 #undef sigwalk_walk
@@ -37,6 +38,15 @@ const UnwindTables* rules_of(const sigwalk_options* options) {
   return tables != nullptr || is_exact ? &tables_or_none(tables) : nullptr;
 }
 
+// Null unless the rules are read on demand.
+TraceCache* cache_of(const sigwalk_options* options) {
+  static_assert(sizeof(TraceCache) <= sizeof(sigwalk_trace_cache) &&
+                alignof(TraceCache) <= alignof(sigwalk_trace_cache));
+  sigwalk_trace_cache* const room = field_or(options, &sigwalk_options::cache);
+  const bool is_on_demand = room != nullptr && options->exact != 0 && options->tables == nullptr;
+  return is_on_demand ? reinterpret_cast<TraceCache*>(room) : nullptr;
+}
+
 Registers from_c(const sigwalk_registers& registers) {
   return {registers.pc, registers.sp, registers.fp, registers.lr, registers.pc_is_return_address};
 }
@@ -60,8 +70,14 @@ template <class... Start>
                                                         const Start&... start) {
   const Options options = from_c(given, sizeof...(start) == 0 ? 1 : 0);
   const UnwindTables* const tables = rules_of(given);
-  const Trace trace = tables != nullptr ? sigwalk::unwind(*tables, start..., pcs, capacity, options)
-                                        : sigwalk::unwind(start..., pcs, capacity, options);
+  Trace trace{};
+  if (TraceCache* const cache = cache_of(given)) {
+    trace = cache->unwind(exact, start..., pcs, capacity, options);
+  } else if (tables != nullptr) {
+    trace = sigwalk::unwind(*tables, start..., pcs, capacity, options);
+  } else {
+    trace = sigwalk::unwind(start..., pcs, capacity, options);
+  }
   return {trace.depth, to_c(trace.stop)};
 }
 

@@ -20,7 +20,7 @@ static_assert(offsetof(ThreadTrace, stop) == 24 && sizeof(ThreadTrace) == 32);
 static_assert(offsetof(CrashOptions, signals) == 8 && sizeof(CrashOptions) == 72);
 static_assert(offsetof(sigwalk_crash_options, signals) == 16 &&
               sizeof(sigwalk_crash_options) == 80);
-static_assert(offsetof(sigwalk_options, exact) == 40 && sizeof(sigwalk_options) == 48);
+static_assert(offsetof(sigwalk_options, cache) == 48 && sizeof(sigwalk_options) == 56);
 static_assert(offsetof(sigwalk_sample, time_ns) == 64 && sizeof(sigwalk_sample) == 72);
 static_assert(offsetof(sigwalk_sampler_options, perf_under_seccomp) == 100 &&
               sizeof(sigwalk_sampler_options) == 104);
@@ -47,6 +47,7 @@ static_assert(sizeof(internal::ModuleHooks) == 32);
 static_assert(sizeof(internal::Callback<void()>) == 16);
 static_assert(sizeof(sigwalk_trace) == 16);
 static_assert(sizeof(sigwalk_registers) == 40);
+static_assert(sizeof(sigwalk_trace_cache) == 6400);
 static_assert(sizeof(sigwalk_deferral) == 16);
 
 }  // namespace sigwalk

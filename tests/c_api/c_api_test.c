@@ -399,9 +399,37 @@ __attribute__((noinline)) static void test_crash_report(void) {
   CHECK(strstr(text, "#0 test_crash_report @") && strstr(text, "*** End\n*** SIGTERM"));
 }
 
+static void test_cache_and_stack_table(void) {
+  static sigwalk_trace_cache cache;
+  static const sigwalk_trace_cache unused;
+  sigwalk_stack_table* table = sigwalk_stack_table_create(1, 0);
+  uint32_t id = SIGWALK_STACK_TABLE_FULL;
+  sigwalk_trace trace = {0};
+  for (volatile int round = 0; round < 6; ++round) {
+    const sigwalk_options options = {
+        .size = sizeof options, .exact = 1, .cache = round != 0 ? &cache : NULL};
+    trace = sigwalk_unwind(pcs, 64, &options);
+    id = sigwalk_stack_table_intern(table, pcs, trace.depth);
+    CHECK(trace.stop == SIGWALK_STOP_ROOT && id != SIGWALK_STACK_TABLE_FULL);
+  }
+  CHECK(memcmp(&cache, &unused, sizeof cache) != 0);
+
+  size_t depth = 0;
+  CHECK(sigwalk_stack_table_stack(table, id, &depth)[1] == pcs[1] && depth == trace.depth);
+  CHECK(sigwalk_stack_table_intern(table, pcs, 1) == SIGWALK_STACK_TABLE_FULL);
+  CHECK(sigwalk_stack_table_size(table) == 1 && sigwalk_stack_table_refused(table) == 1);
+  CHECK(id < sigwalk_stack_table_id_limit(table));
+  sigwalk_stack_table_destroy(table);
+
+  CHECK(sigwalk_stack_table_create(SIZE_MAX, 0) == NULL);
+  CHECK(sigwalk_stack_table_intern(NULL, pcs, 1) == SIGWALK_STACK_TABLE_FULL);
+  CHECK(sigwalk_stack_table_stack(NULL, id, &depth) == NULL && depth == 0);
+}
+
 int main(void) {
   void (*const tests[])(void) = {test_unwinding,
                                  test_exact,
+                                 test_cache_and_stack_table,
                                  test_memory,
                                  test_first_walk_is_small,
                                  test_bad_input,

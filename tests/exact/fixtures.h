@@ -3,6 +3,7 @@
 #ifndef SIGWALK_TESTS_EXACT_FIXTURES_H_
 #define SIGWALK_TESTS_EXACT_FIXTURES_H_
 
+#include <dlfcn.h>
 #include <sys/auxv.h>
 #include <unistd.h>
 
@@ -53,6 +54,27 @@ void expect_trace(const Chain& chain, Stop stop, const Start&... start) {
 
 // A function under test: it calls the first argument with the second.
 using CallBack = void(void (*)(void*), void*);
+
+// One of the libraries that are built from modules/frame.cc.
+class Library {
+ public:
+  explicit Library(const char* name)
+      : Library(is_static() ? nullptr : dlopen(beside_program(name), RTLD_NOW)) {}
+  explicit Library(void* handle) : handle_(handle) {
+    if (is_static()) skip("a static program loads no modules");
+    CHECK(handle_ != nullptr);
+  }
+  Library(const Library&) = delete;
+  Library& operator=(const Library&) = delete;
+  ~Library() { dlclose(handle_); }
+
+  [[nodiscard]] CallBack* function() const {
+    return reinterpret_cast<CallBack*>(dlsym(handle_, "call_back"));
+  }
+
+ private:
+  void* handle_;
+};
 
 struct SeenFromCallback {
   Observed seen;  // pcs[2] is in the function that called back.

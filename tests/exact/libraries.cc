@@ -15,26 +15,6 @@ namespace {
 
 using internal::Module;
 
-class Library {
- public:
-  explicit Library(const char* name)
-      : Library(is_static() ? nullptr : dlopen(beside_program(name), RTLD_NOW)) {}
-  explicit Library(void* handle) : handle_(handle) {
-    if (is_static()) skip("a static program loads no modules");
-    CHECK(handle_ != nullptr);
-  }
-  Library(const Library&) = delete;
-  Library& operator=(const Library&) = delete;
-  ~Library() { dlclose(handle_); }
-
-  [[nodiscard]] CallBack* function() const {
-    return reinterpret_cast<CallBack*>(dlsym(handle_, "call_back"));
-  }
-
- private:
-  void* handle_;
-};
-
 template <class Function>
 Module module_of(Function* function) {
   Module module{};

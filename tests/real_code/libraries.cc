@@ -4,6 +4,8 @@
 #include <openssl/evp.h>
 #include <sqlite3.h>
 
+#include <cstdio>
+
 #include "tests/real_code/true_stack.h"
 #include "tests/support/scenario.h"
 
@@ -68,6 +70,25 @@ SCENARIO_ONCE(sqlite) {
   };
   const Score score = expect_as_good_as_libgcc("SQLite", query);
   CHECK(score.right == score.all && score.proven == score.all);
+}
+
+[[gnu::noinline]] void throw_under(int frames) {
+  if (frames == 0) throw frames;
+  throw_under(frames - 1);
+  no_tail_call();
+}
+
+// The true stack knows nothing of a throw, so this is for the comparison with a TraceCache.
+SCENARIO_ONCE(exceptions) {
+  const auto throw_and_catch = [] {
+    try {
+      throw_under(3);
+    } catch (int) {
+      std::snprintf(reinterpret_cast<char*>(output), sizeof output, "%f", 1.5);
+    }
+  };
+  throw_and_catch();
+  CHECK_THAT(score_each_instruction("exceptions", throw_and_catch).all, >, 1000);
 }
 
 }  // namespace

@@ -7,6 +7,8 @@
 #include <cstdio>
 #include <cstdlib>
 
+#include <sigwalk/trace_cache.h>
+
 #include "tests/exact/fixtures.h"
 #include "tests/support/places.h"
 
@@ -91,6 +93,11 @@ class TrueStack {
 
 void add_to(Score& score, const TrueStack& truth, const ucontext_t& context) {
   const Observed ours = trace(context);
+  static TraceCache cache;
+  Observed cached;
+  cached.trace = cache.unwind(exact, context, cached.pcs, Observed::kCapacity);
+  CHECK(cached.trace.depth == ours.trace.depth && cached.trace.stop == ours.trace.stop);
+  CHECK(std::equal(ours.pcs, ours.pcs + ours.trace.depth, cached.pcs));
   const bool is_right = truth.is_shown_by(ours, false);
   const bool is_proven = ours.trace.stop == Stop::root;
   const bool is_right_for_libgcc = truth.is_shown_by(trace_by_libgcc(), false);

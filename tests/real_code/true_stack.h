@@ -22,8 +22,8 @@ struct Score {
   long guessed_right = 0;
 };
 
-// Checks every `stride`-th instruction, and prints the score. SIGWALK_TEST_SCALE=N in the
-// environment checks N times as many, as far as there are.
+// Checks every `stride`-th instruction, also through a TraceCache, and prints the score.
+// SIGWALK_TEST_SCALE=N in the environment checks N times as many, as far as there are.
 Score score_each_instruction(const char* name, Callback work, long stride = 1);
 
 }  // namespace sigwalk::test

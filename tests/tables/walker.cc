@@ -2,6 +2,7 @@
 
 #include <sigwalk/crash_report.h>
 #include <sigwalk/memory.h>
+#include <sigwalk/trace_cache.h>
 
 namespace sigwalk::test {
 namespace {
@@ -21,6 +22,12 @@ bool write_from_here(int descriptor, const UnwindTables& tables, std::size_t max
 }
 
 }  // namespace
+
+#ifdef SIGWALK_TEST_SYMBOLS  // For check_symbols.sh.
+extern "C" Trace from_cache(TraceCache& cache, void** pcs, std::size_t capacity) {
+  return cache.unwind(exact, pcs, capacity);
+}
+#endif
 
 const Walker table_walker = {from_here,       unwind,      unwind,    visit,
                              write_from_here, write_trace, set_probe, forget};

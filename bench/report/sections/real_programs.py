@@ -24,6 +24,12 @@ def tables(results: Results) -> Iterator[Table]:
     yield Table("Exact traces: at every malloc",
                 "The mean trace of a whole run, first ones included, against `unw_backtrace`.",
                 ["Program", "Traces", "Frames", "ns", "libunwind ÷ sigwalk"], rows)
+    yield Table("TraceCache: at every malloc", "The same runs, through a `TraceCache`.",
+                ["Program", "ns", "libunwind ÷ cache", "Cache ÷ plain walk"],
+                [[title, results.figure(f"exact/malloc/{name}", "cached_ns"),
+                  1 / results.figure(f"exact/malloc/{name}", "cached_ratio"),
+                  results.figure(f"exact/malloc/{name}", "cached_share")]
+                 for name, title in PROGRAMS.items()])
 
     first, many = "exact/first_trace", "exact/many_addresses"
     yield Table("Exact traces: the first",

@@ -65,6 +65,11 @@ struct ShortRule {
     return {(from_fp ? 1U : 0U) | (size & 0xfff8) | ((pc_depth / kWordSize - 1) & 0xff) << 16 |
             (fp_gap / kWordSize & 0x1f) << 24};
   }
+
+  // What kFrameRecord stands for.
+  static constexpr ShortRule frame_record_in_full() noexcept {
+    return packed(true, 2 * kWordSize, kWordSize, kWordSize);
+  }
 };
 
 // Other code may mark frames as signal frames too, with a layout of its own. On x86-64 the

@@ -30,8 +30,7 @@ inline namespace SIGWALK_INTERNAL_REVISION {
 template <class Reader>
 [[gnu::noinline]] std::optional<Stop> apply_short_rule(ShortRule rule, Registers& frame,
                                                        Reader& reader) noexcept {
-  if (rule.bits == ShortRule::kFrameRecord)
-    rule = ShortRule::packed(true, 2 * kWordSize, kWordSize, kWordSize);
+  if (rule.bits == ShortRule::kFrameRecord) rule = ShortRule::frame_record_in_full();
   Registers caller{frame.lr, frame.sp + rule.pushed(), frame.fp, 0, true};
   if (rule.is_in_link_register()) {
     if (frame.pc_is_return_address) return Stop::end_of_chain;

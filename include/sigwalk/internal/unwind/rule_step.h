@@ -60,12 +60,13 @@ class RuleStep {
     std::size_t depth = 0;
     if (!run_quickly(frame, stretch, WithoutAliases{cache_}, sink, depth))
       return {depth, Sink::kRefusal};
-    return {depth, ending(cache_->find(key_of(frame)), frame, true).value_or(kUnfinished)};
+    return {depth, stop_of_run(frame)};
   }
 
   template <class Stretch>
   [[gnu::always_inline]] bool quick(Registers& frame, Stretch stretch) const noexcept {
-    return quick(*cache_, state_->rules.cache_key(frame), frame, stretch);
+    ShortRule rule{};
+    return quick(*cache_, state_->rules.cache_key(frame), frame, stretch, rule);
   }
 
   static void prepare_process() noexcept { program_index->prepare(); }
@@ -99,13 +100,47 @@ class RuleStep {
     return follow_frame_pointer(frame, reader, switches);
   }
 
+ protected:
+  // Sets `rule` to the one that it applies.
+  template <class Stretch>
+  [[gnu::always_inline]] static bool quick(const RuleCache& cache, Address key, Registers& frame,
+                                           Stretch stretch, ShortRule& rule) noexcept {
+    rule = ShortRule::frame_record_in_full();
+    std::uint64_t word = cache.word(key, 0);
+    // As a predicted branch, this keeps the cache off the chain of dependent loads.
+    if (SIGWALK_INTERNAL_LIKELY(word == RuleCache::word_for(key, ShortRule::kFrameRecord))) {
+      return key >= RuleCache::kLowestKey && FramePointerStep::quick(frame, stretch);
+    }
+    if (SIGWALK_INTERNAL_UNLIKELY(!RuleCache::matches(word, key))) {
+      word = cache.word(key, 1);
+      if (!RuleCache::matches(word, key) || key < RuleCache::kLowestKey) return false;
+      if (word == RuleCache::word_for(key, ShortRule::kFrameRecord)) {
+        return FramePointerStep::quick(frame, stretch);
+      }
+    }
+    rule = {word};
+    if (SIGWALK_INTERNAL_UNLIKELY(rule.from_fp())) {
+      return apply_quickly(rule, arch::strip_tag(frame.fp), frame, stretch);
+    }
+    return apply_quickly(rule, frame.sp, frame, stretch);
+  }
+
+  // For a run() whose quick steps have ended at `frame`.
+  [[nodiscard, gnu::always_inline]] Stop stop_of_run(const Registers& frame) const noexcept {
+    return ending(cache_->find(key_of(frame)), frame, true).value_or(kUnfinished);
+  }
+
+  const RuleCache* cache_;
+  State* state_;
+
  private:
   struct WithoutAliases {
     const RuleCache* cache;
 
     template <class Stretch>
     [[gnu::always_inline]] bool quick(Registers& frame, Stretch stretch) const noexcept {
-      return RuleStep::quick(*cache, key_of(frame), frame, stretch);
+      ShortRule rule{};
+      return RuleStep::quick(*cache, key_of(frame), frame, stretch, rule);
     }
   };
 
@@ -120,28 +155,6 @@ class RuleStep {
     if (rule == ShortRule::kRoot) return is_proven ? Stop::root : Stop::end_of_chain;
     if (rule == ShortRule::kFrameRecord) return FramePointerStep::ends_plainly(frame);
     return std::nullopt;
-  }
-
-  template <class Stretch>
-  [[gnu::always_inline]] static bool quick(const RuleCache& cache, Address key, Registers& frame,
-                                           Stretch stretch) noexcept {
-    std::uint64_t word = cache.word(key, 0);
-    // As a predicted branch, this keeps the cache off the chain of dependent loads.
-    if (SIGWALK_INTERNAL_LIKELY(word == RuleCache::word_for(key, ShortRule::kFrameRecord))) {
-      return key >= RuleCache::kLowestKey && FramePointerStep::quick(frame, stretch);
-    }
-    if (SIGWALK_INTERNAL_UNLIKELY(!RuleCache::matches(word, key))) {
-      word = cache.word(key, 1);
-      if (!RuleCache::matches(word, key) || key < RuleCache::kLowestKey) return false;
-      if (word == RuleCache::word_for(key, ShortRule::kFrameRecord)) {
-        return FramePointerStep::quick(frame, stretch);
-      }
-    }
-    const ShortRule rule{word};
-    if (SIGWALK_INTERNAL_UNLIKELY(rule.from_fp())) {
-      return apply_quickly(rule, arch::strip_tag(frame.fp), frame, stretch);
-    }
-    return apply_quickly(rule, frame.sp, frame, stretch);
   }
 
   template <class Stretch>
@@ -252,9 +265,6 @@ class RuleStep {
       raise_stack_pointer(frame, state_->rules.find(frame, reader.may_probe_foreign()));
     return std::nullopt;
   }
-
-  const RuleCache* cache_;
-  State* state_;
 };
 
 }  // namespace SIGWALK_INTERNAL_REVISION

@@ -10,6 +10,7 @@
 #include "sigwalk/internal/memory/load.h"
 #include "sigwalk/internal/tables/table_set.h"
 #include "sigwalk/internal/unwind/rule_step.h"
+#include "sigwalk/internal/unwind/trail_step.h"
 #include "sigwalk/internal/walk/walker.h"
 #include "sigwalk/types.h"
 
@@ -37,6 +38,22 @@ template <class Sink>
   SIGWALK_INTERNAL_UNFILLED RuleStep::State state(tables, &context);
   state.anchor.frame = arch::registers_of(context);
   return walk_by(RuleStep(tables, state), sink, options, state.anchor.frame);
+}
+
+// The same by rules on demand, for a TraceCache.
+template <class Sink, class... Start>
+[[gnu::always_inline]] inline Trace walk_by_trails(Trails& trails, Options options, Sink sink,
+                                                   const Start&... start) noexcept {
+  SIGWALK_INTERNAL_UNFILLED RuleStep::State state(*no_tables.get(), nullptr);
+  return walk_by(TrailStep(*no_tables.get(), state, trails), sink, options, start...);
+}
+
+template <class Sink>
+[[gnu::always_inline]] inline Trace walk_by_trails(Trails& trails, Options options, Sink sink,
+                                                   const ucontext_t& context) noexcept {
+  SIGWALK_INTERNAL_UNFILLED RuleStep::State state(*no_tables.get(), &context);
+  state.anchor.frame = arch::registers_of(context);
+  return walk_by(TrailStep(*no_tables.get(), state, trails), sink, options, state.anchor.frame);
 }
 
 }  // namespace SIGWALK_INTERNAL_TLS_KIND

@@ -1,0 +1,28 @@
+if(NOT SIGWALK_BUILD_PROFILE)
+  return()
+endif()
+
+add_executable(profile_scenarios files.cc heap_profiler.cc pprof.cc samples.cc)
+compile_as_one_unit(profile_scenarios)
+target_compile_options(profile_scenarios PRIVATE -O0 -g1)
+target_link_libraries(profile_scenarios test_support sigwalk::profile)
+add_test(NAME profile_scenarios COMMAND profile_scenarios)
+
+foreach(name IN ITEMS first other)
+  add_library(profile_${name} MODULE ../symbols/plugin.cc)
+  target_compile_definitions(profile_${name} PRIVATE SIGWALK_TEST_NAME=${name})
+  add_dependencies(profile_scenarios profile_${name})
+endforeach()
+
+add_library(heap_profiler MODULE ${PROJECT_SOURCE_DIR}/docs/examples/preloaded/heap_profiler.cc)
+target_link_libraries(heap_profiler sigwalk::profile)
+if(SIGWALK_TEST_AS_USER)
+  add_executable(heap_workload heap_workload.c)
+  target_compile_options(heap_workload PRIVATE -O0 -fomit-frame-pointer)
+  add_dependencies(profile_scenarios heap_profiler heap_workload)
+
+  add_executable(profile_c_test c_test.c)
+  set_target_properties(profile_c_test PROPERTIES C_STANDARD 99 C_EXTENSIONS OFF)
+  target_link_libraries(profile_c_test sigwalk::profile)
+  add_test(NAME profile_c_test COMMAND profile_c_test)
+endif()
