@@ -8,7 +8,7 @@ work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 
 start() {
-  echo "== consumer: $1"
+  echo "== consumer: $1 (at ${SECONDS}s)"
   mkdir "$work/$1"
   cd "$work/$1"
   cp "$checkout"/tests/consumers/main.cc .
@@ -57,6 +57,9 @@ install_from() {
   ./main
   cc -std=c99 "$1/docs/examples/c_profiler.c" "${flags[@]}" -o c_profiler
   ./c_profiler
+  read -ra flags < <(PKG_CONFIG_PATH=$prefix/lib/pkgconfig pkg-config --cflags --libs sigwalk-profile)
+  cc -std=c99 "$1/tests/profile/c_test.c" "${flags[@]}" -o profile_test
+  ./profile_test
   LD_DEBUG=bindings LD_PRELOAD=$prefix/lib/libsigwalk_backtrace.so /usr/bin/python3 \
     -c 'import ctypes; ctypes.CDLL(None).backtrace' 2>loader.log
   grep -q "to .*libsigwalk_backtrace.so.*symbol .backtrace'" loader.log
@@ -71,7 +74,7 @@ install_from "$work/sigwalk" tarball
 
 start find_package
 with_cmake 'find_package(sigwalk 0.1 REQUIRED)' -DCMAKE_PREFIX_PATH="$prefix" \
-  -Dlibrary='sigwalk::sigwalk;sigwalk::backtrace'
+  -Dlibrary='sigwalk::sigwalk;sigwalk::backtrace;sigwalk::profile;-Wl,-u,sigwalk_profile_write'
 nm build/main | grep ' T backtrace$' >/dev/null
 
 start released-programs

@@ -1,7 +1,7 @@
 # shellcheck shell=bash disable=SC2154  # ./dev sets the variables.
 # ./dev bench: builds the benchmark, runs it and prints the report.
 
-mapfile -t bench_packages <bench/packages.txt
+mapfile -t bench_packages < <(cat lib/profile/packages.txt bench/packages.txt)
 need "${build_packages[@]}" "${bench_packages[@]}"
 build bench -DSIGWALK_DEVELOP=bench
 

@@ -3,7 +3,7 @@
 
 build_packages=(g++ cmake ninja-build)
 mapfile -t test_packages < <(cat tests/packages.txt tests/*/packages.txt)
-mapfile -t tool_packages <tools/packages.txt
+mapfile -t tool_packages < <(cat lib/profile/packages.txt tools/packages.txt)
 # shellcheck disable=SC2034 # For dev.
 variants=(native clang asan tsan valgrind aarch64 aarch64-kernel musl musl-static static newest-boost)
 
@@ -17,11 +17,12 @@ configure() {
   }
 }
 
-# build NAME [CMAKE_FLAG...]: progress goes to standard error, which keeps a
+# [only=TARGETS] build NAME [CMAKE_FLAG...]: progress goes to standard error, which keeps a
 # program's JSON on standard output clean.
 build() {
   configure "$@"
-  cmake --build "build/$1" --parallel "$(nproc)" >&2
+  # shellcheck disable=SC2086 # Several words.
+  cmake --build "build/$1" --parallel "$(nproc)" --target ${only:-all} >&2
 }
 
 # Debian cannot install arm64 packages without a change to the whole system, so they are
@@ -107,6 +108,7 @@ build_variant() {
     newest-boost)
       fetch_newest_boost "$PWD/build/boost-1.91"
       flags+=("${unusual[@]}" -DSIGWALK_TEST_ONLY_BOOST="$PWD/build/boost-1.91")
+      local only='boost_static_tls boost_fiber_scenarios'
       ;;
     static)
       flags+=("${scenarios_only[@]}" -DSIGWALK_TEST_LINK=-static)
@@ -115,8 +117,8 @@ build_variant() {
   [[ $1 != *san ]] || flags+=(-DSIGWALK_OPTIMIZE=-O1)
   # One scenario always takes the other kind of TLS.
   case $1 in
-    *static | asan | valgrind | newest-boost) flags+=(-DSIGWALK_TEST_TLS=static) ;;
-    tsan | musl) flags+=(-DSIGWALK_TEST_TLS=table) ;;
+    *static | asan | valgrind | aarch64 | newest-boost) flags+=(-DSIGWALK_TEST_TLS=static) ;;
+    clang | tsan | musl) flags+=(-DSIGWALK_TEST_TLS=table) ;;
   esac
   need "${packages[@]}"
   build "$1" "${flags[@]}"

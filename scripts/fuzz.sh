@@ -18,7 +18,7 @@ for target; do
 done
 
 need clang libclang-rt-dev cmake ninja-build
-build fuzz -DSIGWALK_DEVELOP=fuzz -DCMAKE_CXX_COMPILER=clang++
+only=${*/%/_fuzzer} build fuzz -DSIGWALK_DEVELOP=fuzz -DCMAKE_CXX_COMPILER=clang++
 
 for target; do
   echo "== fuzz: $target, $seconds s"

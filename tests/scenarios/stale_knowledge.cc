@@ -95,6 +95,7 @@ SCENARIO(forget_is_not_undone_by_the_walk_that_it_interrupts) {
                         spoil(page, BadPage::no_access);
                         forget(page, page_size());
                         observe(Foreign::cache, Registers{1, 4096, 4096});
+                        stop_stepping();
                       });
         });
         if (steps >= revoke_at)
