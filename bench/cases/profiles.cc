@@ -62,13 +62,25 @@ class HeapFolder {
   std::string path_;
 };
 
-// For each function, with its callees.
-std::map<std::string, double> totals_in(const std::string& file, const std::string& type) {
+// A column of `pprof -top`, and how many of its largest are compared.
+struct HeapTotals {
+  const char* name;
+  const char* type;
+  int column;
+  std::size_t top;
+};
+
+constexpr HeapTotals kHeapTotals[] = {{"own_blocks", "alloc_objects", 1, 3},
+                                      {"own_bytes", "alloc_space", 1, 3},
+                                      {"bytes_with_callees", "alloc_space", 4, 30}};
+
+std::map<std::string, double> totals_in(const std::string& file, const HeapTotals& kind) {
   std::istringstream lines = output_of(
       "go tool pprof -symbolize=none -top -noinlines -unit=B -nodefraction=0 -sample_index=" +
-      type + ' ' + file +
-      " 2>/dev/null | awk '$5 ~ /[0-9]%$/ { total = $4 + 0; $1 = $2 = $3 = $4 = $5 = \"\"; printf "
-      "\"%.0f %s\\n\", total, $0 }'");
+      std::string(kind.type) + ' ' + file +
+      " 2>/dev/null | awk -v column=" + std::to_string(kind.column) +
+      R"( '$5 ~ /[0-9]%$/ { total = $column + 0; $1 = $2 = $3 = $4 = $5 = "";)"
+      R"( printf "%.0f %s\n", total, $0 }' 2>&1)");
   std::map<std::string, double> totals;
   double total = 0;
   for (std::string name; lines >> total >> std::ws && std::getline(lines, name);)
@@ -77,15 +89,14 @@ std::map<std::string, double> totals_in(const std::string& file, const std::stri
 }
 
 // The largest difference among heaptrack's top functions, as a share of that function's total.
-double worst_difference(const HeapFolder& folder, const std::string& type) {
-  constexpr std::size_t kTop = 30;
-  std::map<std::string, double> ours = totals_in(folder / "ours.*.pb.gz", type);
+double worst_difference(const HeapFolder& folder, const HeapTotals& kind) {
+  std::map<std::string, double> ours = totals_in(folder / "ours.*.pb.gz", kind);
   std::vector<std::pair<double, std::string>> theirs;
-  for (const auto& [name, total] : totals_in(folder / "theirs.pb.gz", type))
+  for (const auto& [name, total] : totals_in(folder / "theirs.pb.gz", kind))
     theirs.emplace_back(total, name);
-  if (theirs.size() < kTop) throw std::runtime_error("heaptrack's profile is too small");
+  if (theirs.size() < kind.top) throw std::runtime_error("heaptrack's profile is too small");
   std::sort(theirs.rbegin(), theirs.rend());
-  theirs.resize(kTop);
+  theirs.resize(kind.top);
   double worst = 0;
   for (const auto& [total, name] : theirs)
     worst = std::max(worst, std::abs(ours[name] - total) / total);
@@ -113,8 +124,8 @@ Measurement measure_agreement(const RealProgram& program) {
   output_of("zstd -dc " + folder / "theirs.raw.* | " + helper("heaptrack_to_pprof") + ' ' +
             folder / "theirs.pb.gz");
   Measurement result{ns, {}, {}};
-  for (const char* type : {"alloc_objects", "alloc_space"})
-    result.counters[type] = worst_difference(folder, type);
+  for (const HeapTotals& kind : kHeapTotals)
+    result.counters[kind.name] = worst_difference(folder, kind);
   return result;
 }
 

@@ -17,4 +17,4 @@ def tables(results: Results) -> Iterator[Table]:
          1 / results.figure(f"names/{module}", f"{call}_ratio")]
         for module, module_title in MODULES.items() for call, call_title in CALLS.items()]
     yield Table("Names", "One call of `symbolize`, among 64 functions, against `absl::Symbolize`.",
-                ["Module", "Call", "ns", "abseil ÷ sigwalk"], rows)
+                ["Module", "Call", "ns", "abseil ÷ sigwalk"], rows, label_columns=2)

@@ -40,7 +40,8 @@ def tables(results: Results) -> Iterator[Table]:
                   *(results.figure(f"heap/slowdown/{name}", key)
                     for key in ("ours", "heaptrack", "raw"))] for name in programs])
     yield Table("The heap profiler: totals",
-                "The largest difference from heaptrack among its top 30 functions, in percent.",
-                ["Program", "Allocations", "Bytes"],
+                "The largest difference from heaptrack among its top functions, in percent.",
+                ["Program", "Own blocks, top 3", "Own bytes, top 3", "Bytes with callees, top 30"],
                 [[name, *(100 * results.figure(f"heap/agreement/{name}", key)
-                          for key in ("alloc_objects", "alloc_space"))] for name in programs])
+                          for key in ("own_blocks", "own_bytes", "bytes_with_callees"))]
+                 for name in programs])

@@ -86,11 +86,11 @@ class TrailStep : public RuleStep {
   }
 
   // Noting a frame costs half as much as the step itself. So for as long as little is reused, only
-  // 8 walks in 64 try.
+  // 8 walks in 128 try.
   [[nodiscard, gnu::always_inline]] bool is_resting() const noexcept {
     const std::uint32_t walks = trails_->poor_walks.load(std::memory_order_relaxed);
     trails_->poor_walks.store(walks + 1, std::memory_order_relaxed);
-    return walks % 64 >= 8;
+    return walks % 128 >= 8;
   }
 
   // False if this walk has interrupted the user. Two live walks cannot have their state at one
