@@ -19,7 +19,6 @@ if(TARGET sigwalk_objects AND NOT SIGWALK_TEST_SHIPPED_LIBRARY)
 endif()
 if(TARGET sigwalk_tool)
   compile_as_one_unit(sigwalk_tool)
-  lint_as_one_unit(sigwalk_agent)
 endif()
 # The C API has a walk of every kind, which makes it half of the library's time to compile.
 if(TARGET sigwalk_objects AND NOT SIGWALK_TEST_AS_USER AND NOT CMAKE_CROSSCOMPILING)

@@ -18,7 +18,7 @@ std::size_t unwind_exactly(void** pcs, std::size_t capacity) {
   return sigwalk::unwind(exact, pcs, capacity).depth;
 }
 
-std::size_t unwind_with_cache(void** pcs, std::size_t capacity) {
+std::size_t unwind_by_trail(void** pcs, std::size_t capacity) {
   thread_local TraceCache cache;
   return cache.unwind(exact, pcs, capacity).depth;
 }
@@ -26,11 +26,11 @@ std::size_t unwind_with_cache(void** pcs, std::size_t capacity) {
 void add_cached_walks(const std::string& prefix, FramePointers frame_pointers) {
   for (const Condition condition : {Condition::warm, Condition::cold}) {
     add_walks(prefix,
-              {unwind_with_cache, unwind_exactly, condition, 64, on_new_thread, frame_pointers});
+              {unwind_by_trail, unwind_exactly, condition, 64, on_new_thread, frame_pointers});
   }
   add_case(prefix + "/random", [=] {
     return measure_random_walks(
-        {unwind_with_cache, unwind_exactly, frame_pointers, /*has_second_thread=*/false});
+        {unwind_by_trail, unwind_exactly, frame_pointers, /*has_second_thread=*/false});
   });
 }
 

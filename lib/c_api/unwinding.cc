@@ -40,8 +40,8 @@ const UnwindTables* rules_of(const sigwalk_options* options) {
 
 // Null unless the rules are read on demand.
 TraceCache* cache_of(const sigwalk_options* options) {
-  static_assert(sizeof(TraceCache) <= sizeof(sigwalk_trace_cache) &&
-                alignof(TraceCache) <= alignof(sigwalk_trace_cache));
+  static_assert(sizeof(TraceCache) <= sizeof(sigwalk_trace_cache));
+  static_assert(alignof(TraceCache) == 8);
   sigwalk_trace_cache* const room = field_or(options, &sigwalk_options::cache);
   const bool is_on_demand = room != nullptr && options->exact != 0 && options->tables == nullptr;
   return is_on_demand ? reinterpret_cast<TraceCache*>(room) : nullptr;

@@ -225,8 +225,8 @@ SCENARIO_ONCE(cache_may_be_used_or_left_by_a_handler_at_any_instruction) {
   const auto at_step = [] {
     if (++steps != last / 2) return;
     if (last % 2 == 0) siglongjmp(exit, 1);
-    compare_with_plain(kRoomy, 0);
     compare_with_plain(kRoomy, 0, interrupted());
+    compare_with_plain(kRoomy, 0);
     stop_stepping();
   };
   for (int round = 0; round < 4; ++round)

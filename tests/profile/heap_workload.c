@@ -9,7 +9,6 @@
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
 
 /* NOLINTBEGIN(bugprone-assert-side-effect, *.Malloc, *.UnixAPI): it leaks on purpose. */
 static volatile size_t too_much = SIZE_MAX - 4;
@@ -17,7 +16,7 @@ static volatile size_t too_much = SIZE_MAX - 4;
 static void use_malloc(void) {
   for (int i = 0; i < 7; ++i) {
     char* const block = malloc(1000);
-    memset(block, 0xff, malloc_usable_size(block));
+    for (size_t left = malloc_usable_size(block); left != 0; --left) block[left - 1] = -1;
     if (i != 0) free(block);
   }
   assert(malloc(too_much) == NULL && errno == ENOMEM);

@@ -28,7 +28,8 @@ struct Stack {
   std::uint32_t add_to(StackTable& table) const { return table.intern(pcs, depth); }
 
   [[nodiscard]] bool is(StackView view) const {
-    return view.depth == depth && std::memcmp(view.pcs, pcs, depth * sizeof *pcs) == 0;
+    return view.pcs != nullptr && view.depth == depth &&
+           std::memcmp(view.pcs, pcs, depth * sizeof *pcs) == 0;
   }
 
   std::size_t depth;

@@ -69,9 +69,8 @@ struct Trailer {
 };
 
 uint32_t check_for(const Trailer& trailer) {
-  return static_cast<uint32_t>(
-             (reinterpret_cast<uintptr_t>(&trailer) + trailer.size) * 0x9e3779b97f4a7c15 >> 32) |
-         1;
+  const uint64_t hash = (reinterpret_cast<uintptr_t>(&trailer) + trailer.size) * 0x9e3779b97f4a7c15;
+  return static_cast<uint32_t>(hash >> 32) | 1;
 }
 
 Trailer& trailer_of(void* block) {
@@ -118,7 +117,8 @@ Trailer* find_trailer(void* block) {
   // The stacks that found no room have the id kFull, and show as one that is unknown.
   for (uint32_t id = 0; id < stacks.id_limit() && !error; ++id) {
     const sigwalk::StackView stack = stacks.stack(id);
-    if (stack.pcs == nullptr && (id != stacks.kFull || stacks.refused() == 0)) continue;
+    if (stack.pcs == nullptr && (id != sigwalk::StackTable::kFull || stacks.refused() == 0))
+      continue;
     const Heap::Totals& sum = totals[id];
     error = profile.add(stack, {sum.blocks.load(), sum.bytes.load(), sum.live_blocks.load(),
                                 sum.live_bytes.load()});
@@ -132,6 +132,7 @@ Trailer* find_trailer(void* block) {
 
 }  // namespace
 
+// NOLINTBEGIN(*-inconsistent-declaration-parameter-name)
 extern "C" {
 
 void* malloc(size_t size) noexcept { return counted(__libc_malloc(with_trailer(size)), size); }
@@ -178,3 +179,4 @@ size_t malloc_usable_size(void* block) noexcept {
 }
 
 }  // extern "C"
+// NOLINTEND(*-inconsistent-declaration-parameter-name)

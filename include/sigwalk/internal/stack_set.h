@@ -70,7 +70,7 @@ class StackSet {
     return 0;
   }
 
-  void destroy() noexcept {
+  void destroy() const noexcept {
     if (data_.slots != nullptr)
       munmap(data_.slots, (data_.slot_count + data_.heap_words) * kWordSize);
   }

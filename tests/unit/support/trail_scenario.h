@@ -5,9 +5,11 @@
 #define SIGWALK_TESTS_UNIT_SUPPORT_TRAIL_SCENARIO_H_
 
 #include <algorithm>
+#include <csetjmp>
 #include <cstddef>
 #include <vector>
 
+#include "sigwalk/internal/callback.h"
 #include "sigwalk/internal/tables/table_set.h"
 #include "sigwalk/internal/unwind/loop.h"
 #include "sigwalk/internal/unwind/rule_step.h"
@@ -33,18 +35,18 @@ class TrailScenario {
     start_over();
     while (!choices_.exhausted()) {
       const std::uint64_t action = choices_.below(32);
-      if (action < 10)
+      if (action < 10) {
         call(1 + choices_.below(4));
-      else if (action < 18)
+      } else if (action < 18) {
         frames_.resize(frames_.size() - lesser(choices_.below(6), frames_.size() - 1));
-      else if (action < 21)
+      } else if (action < 21) {
         word_at(some_place()) = some_word();
-      else if (action == 21)
-        call(choices_.one_in(4) ? Trail::kSize - 10 : 10);
-      else if (action == 22 && choices_.one_in(4))
+      } else if (action == 21 && choices_.one_in(4)) {
         start_over();
-      else
-        compare_walks();
+        if (choices_.one_in(2)) call(Trail::kSize - 4 + choices_.below(8));
+      } else {
+        compare_walks(frames_.back());
+      }
     }
     return verdict_;
   }
@@ -58,8 +60,8 @@ class TrailScenario {
                                              ShortRule::packed(false, 16, kWordSize, 8).bits,
                                              ShortRule::packed(false, 32, kPcDepth, 16).bits,
                                              ShortRule::packed(true, 32, kPcDepth, 8).bits,
-                                             ShortRule::packed(true, 16, kWordSize, 0).bits,
                                              ShortRule::kFrameRecord,
+                                             ShortRule::packed(true, 16, kWordSize, 0).bits,
                                              ShortRule::kRoot};
   static constexpr std::size_t kRoot = std::size(kRules) - 1;
   static constexpr std::size_t kWithoutRule = std::size(kRules);
@@ -73,13 +75,17 @@ class TrailScenario {
       const bool is_inside =
           Range{low, end()}.contains(address, kWordSize) && address % kWordSize == 0;
       scenario->verdict_.require(is_inside, "loads stay in the stretch");
+      if (scenario->loads_to_interruption_ != 0 && --scenario->loads_to_interruption_ == 0)
+        scenario->interrupt();
       return is_inside ? scenario->word_at(address) : 0;
     }
   };
 
+  static constexpr std::size_t kRoomy = 300;
+
   struct Result {
-    std::vector<void*> pcs;
-    Stop stop;
+    std::vector<void*> pcs = std::vector<void*>(kRoomy + 1);
+    Trace trace{};
     Registers last;
   };
 
@@ -98,7 +104,7 @@ class TrailScenario {
   }
 
   void start_over() {
-    frames_ = {{pc_of(choices_.among({kRoot, kRoot, kWithoutRule, kRoot - 1})),
+    frames_ = {{pc_of(choices_.among({kRoot, kRoot, kWithoutRule, kRoot - 2})),
                 kHigh - choices_.among<Address>({64, 0, 16}),
                 choices_.among<Address>({0, kHigh - 32}), 0, true}};
   }
@@ -107,7 +113,8 @@ class TrailScenario {
   void call(std::size_t count) {
     for (; count != 0 && frames_.back().sp > kLow + 128; --count) {
       const Registers caller = frames_.back();
-      const std::size_t function = choices_.below(kRoot);
+      // The rule before the root's loses its caller's fp, which would cut a long chain short.
+      const std::size_t function = choices_.below(count > 4 ? kRoot - 1 : kRoot);
       const ShortRule rule = kRules[function] == ShortRule::kFrameRecord
                                  ? ShortRule::frame_record_in_full()
                                  : ShortRule{kRules[function]};
@@ -127,37 +134,66 @@ class TrailScenario {
   }
 
   template <class Step>
-  static Result walk(const Step& step, Registers frame, CheckedStretch stretch,
-                     std::size_t capacity) {
-    std::vector<void*> pcs(capacity + 1);
-    BufferSink sink(pcs.data(), capacity);
+  static void walk(const Step& step, Registers frame, CheckedStretch stretch, std::size_t capacity,
+                   Result& result) {
+    BufferSink sink(result.pcs.data(), capacity);
     Trace trace = run_warm(frame, stretch, step, sink);
     if (trace.stop == kUnfinished)
       trace = take_remaining_quick_steps(frame, stretch, step, sink, trace.depth);
-    pcs.back() = pointer_to(trace.depth);
-    return {pcs, trace.stop, trace.stop == kUnfinished ? frame : Registers()};
+    result.trace = trace;
+    if (trace.stop == kUnfinished) result.last = frame;
   }
 
-  void compare_walks() {
-    Registers start = frames_.back();
+  // As a signal handler may, it walks from another frame, or jumps out.
+  void interrupt() {
+    if (choices_.one_in(2)) std::longjmp(exit_, 1);
+    compare_walks(frames_[choices_.below(frames_.size())], /*is_in_handler=*/true);
+  }
+
+  // False if a handler has jumped out.
+  [[gnu::noinline]] bool run_interrupted(Callback<void()> work) {
+    loads_to_interruption_ = 1 + choices_.below(2 * frames_.size());
+    if (setjmp(exit_) != 0) return false;
+    work();
+    loads_to_interruption_ = 0;
+    return true;
+  }
+
+  void compare_walks(Registers start, bool is_in_handler = false) {
     if (choices_.one_in(8)) start.fp = some_word();
     if (choices_.one_in(16)) start.sp = choices_.among({some_place(), Address{0} - 8});
     if (choices_.one_in(8)) start = {start.pc - 1, start.sp, start.fp, 0, false};
     const Address end = choices_.one_in(16) ? choices_.among({some_place(), Address{0}}) : kHigh;
     const CheckedStretch stretch{Stretch(end), this, start.sp};
-    const std::size_t capacity = choices_.one_in(6) ? choices_.below(frames_.size() + 2) : 600;
-
+    const std::size_t capacity = choices_.one_in(6) ? choices_.below(frames_.size() + 2) : kRoomy;
     if (!choices_.one_in(16)) trails_.poor_walks = 0;  // Or it would mostly rest.
-    RuleStep::State state(*tables.get(), nullptr);
-    const RuleStep plain(*tables.get(), state);
-    const Result truth = walk(plain, start, stretch, capacity);
-    const Result ours = walk(TrailStep(*tables.get(), state, trails_), start, stretch, capacity);
-    verdict_.require(ours.pcs == truth.pcs, "the frames are the same, and nothing else is stored");
-    verdict_.require(ours.stop == truth.stop, "the Stop is the same");
+
+    RuleStep::State& state = is_in_handler ? handlers_state_ : state_;
+    Result truth;
+    Result ours;
+    walk(RuleStep(*tables.get(), state), start, stretch, capacity, truth);
+    const auto walk_by_trail = [&] {
+      walk(TrailStep(*tables.get(), state, trails_), start, stretch, capacity, ours);
+    };
+    if (is_in_handler || !choices_.one_in(4)) {
+      walk_by_trail();
+    } else if (!run_interrupted(walk_by_trail)) {
+      return;
+    }
+    verdict_.require(ours.pcs == truth.pcs && ours.trace.depth == truth.trace.depth,
+                     "the frames are the same, and nothing else is stored");
+    verdict_.require(ours.trace.stop == truth.trace.stop, "the Stop is the same");
     verdict_.require(ours.last.pc == truth.last.pc && ours.last.sp == truth.last.sp &&
                          ours.last.fp == truth.last.fp &&
                          ours.last.pc_is_return_address == truth.last.pc_is_return_address,
                      "careful steps would go on from the same frame");
+    const auto has_end = [](const Trail& trail) {
+      return trail.key == 0 ||
+             std::any_of(trail.frames, std::end(trail.frames),
+                         [](const Trail::Frame& frame) { return frame.pc_slot == Trail::kNoSlot; });
+    };
+    verdict_.require(has_end(trails_.both[0]) && has_end(trails_.both[1]),
+                     "a trail ends inside its array");
   }
 
   Choices& choices_;
@@ -165,6 +201,10 @@ class TrailScenario {
   std::vector<Address> words_ = std::vector<Address>((kHigh - kLow) / kWordSize);
   std::vector<Registers> frames_;  // Outermost first.
   Trails trails_{};
+  RuleStep::State state_{*tables.get(), nullptr};
+  RuleStep::State handlers_state_{*tables.get(), nullptr};
+  std::size_t loads_to_interruption_ = 0;  // 0 for none.
+  std::jmp_buf exit_{};
 };
 
 }  // namespace sigwalk::internal
