@@ -104,7 +104,7 @@ const Cases real_program_cases([] {
                                   " sqlite3.connect(\":memory:\").executescript(sys.argv[1])' ") +
                           kShellQueries});
   for (const RealProgram& program : programs) {
-    add_short_case("exact/malloc/" + program.name, [=] { return measure_program(program); });
+    add_case("exact/malloc/" + program.name, [=] { return measure_program(program); });
   }
 });
 

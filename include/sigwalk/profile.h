@@ -19,6 +19,7 @@
 #include <string>
 #include <string_view>
 #include <system_error>
+#include <type_traits>
 #include <utility>
 
 #include "sigwalk/internal/callback.h"
@@ -39,9 +40,11 @@ struct SampleType {
 struct Label {
   constexpr Label(std::string_view its_key, std::string_view its_text) noexcept
       : key(its_key), text(its_text) {}
-  constexpr Label(std::string_view its_key, internal::NumberList::Number its_number,
+  // A template, so that 0 is never taken for a null text.
+  template <class Integer, class = std::enable_if_t<std::is_integral_v<Integer>>>
+  constexpr Label(std::string_view its_key, Integer its_number,
                   std::string_view its_unit = {}) noexcept
-      : key(its_key), number(its_number.value), unit(its_unit) {}
+      : key(its_key), number(static_cast<std::int64_t>(its_number)), unit(its_unit) {}
 
   std::string_view key;
   std::string_view text;
@@ -66,7 +69,7 @@ class Profile {
   // For a Sampler. Its types are samples/count and cpu/nanoseconds.
   Profile() noexcept : Profile({{"samples", "count"}, {"cpu", "nanoseconds"}}) {}
 
-  // With no types, as after a move, all that can fail gives invalid_argument.
+  // With an empty list, as after a move, all that can fail gives invalid_argument.
   explicit Profile(internal::List<SampleType> types) noexcept;
 
   Profile(Profile&& other) noexcept
@@ -88,7 +91,8 @@ class Profile {
   std::error_code add(StackView stack, internal::NumberList values,
                       internal::List<Label> labels = {}) noexcept;
 
-  // Adds the values 1 and sample.weight, with the thread's id as the label "tid".
+  // Adds the values 1 and sample.weight, with the thread's id as the label "tid". The profile
+  // must have two types, the second in nanoseconds.
   std::error_code add(const Sample& sample, internal::List<Label> labels = {}) noexcept;
 
   // For stacks that have an interpreter's frames, or come from another process. They are innermost
@@ -127,7 +131,8 @@ class Profile {
                            std::chrono::nanoseconds duration) noexcept;
 
   // Replaces the file, or fails and leaves it as it was. Without a format, it goes by the ending of
-  // the path, and gives invalid_argument for an unknown one. More may be added afterwards.
+  // the path, and gives invalid_argument for an unknown one. More may be added afterwards. It waits
+  // while a thread of its own finds the names, which takes more stack than a fiber has.
   std::error_code write(std::string_view path,
                         std::optional<ProfileFormat> format = std::nullopt) noexcept;
 

@@ -30,8 +30,8 @@ class StackTable {
   SIGWALK_INTERNAL_HIDDEN static constexpr std::uint32_t kFull = 0;
 
   // Has room for `max_stacks`, if they have no more than `mean_depth` frames on average. It takes
-  // address space from mmap, never from malloc, and memory only as that is used: 20 bytes for a
-  // stack and 8 for a frame.
+  // address space from mmap, never from malloc. Of memory it soon takes 12 bytes for each of
+  // `max_stacks`, and then 8 for each stack and each frame.
   SIGWALK_INTERNAL_HIDDEN explicit StackTable(std::size_t max_stacks,
                                               std::size_t mean_depth = 64) noexcept
       : error_(internal::StackSet::create(max_stacks, mean_depth, set_)) {}
@@ -44,7 +44,7 @@ class StackTable {
   SIGWALK_INTERNAL_HIDDEN explicit operator bool() const noexcept { return error_ == 0; }
 
   // Why it failed:
-  //   invalid_argument   `max_stacks` is above 2^31, or there would be more than 2^40 frames
+  //   invalid_argument   `max_stacks` is above 2^31, or there would be more than 2^39 frames
   //   not_enough_memory
   [[nodiscard]] SIGWALK_INTERNAL_HIDDEN std::error_code error() const noexcept {
     return error_ != 0 ? std::error_code(error_, std::generic_category()) : std::error_code();

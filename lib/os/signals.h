@@ -79,8 +79,10 @@ inline long write_without_signal(int descriptor, const char* data, std::size_t s
   const std::uint64_t before = pending_signals();
   const long result =
       arch::system_call(SYS_write, static_cast<Address>(descriptor), address_of(data), size);
-  if (result == -EPIPE || result == -EFBIG) {
-    const std::uint64_t raised = signal_bit(result == -EPIPE ? SIGPIPE : SIGXFSZ) & ~before;
+  // A pipe's reader may leave halfway through, and the write then only comes back short.
+  const bool is_short = result >= 0 && static_cast<std::size_t>(result) < size;
+  if (result == -EPIPE || result == -EFBIG || is_short) {
+    const std::uint64_t raised = signal_bit(result == -EFBIG ? SIGXFSZ : SIGPIPE) & ~before;
     const timespec no_wait{};
     arch::system_call(SYS_rt_sigtimedwait, address_of(&raised), 0, address_of(&no_wait),
                       sizeof raised);

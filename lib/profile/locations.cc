@@ -4,6 +4,7 @@
 
 #include "lib/profile/interner.h"
 #include "lib/profile/module_names.h"
+#include "lib/profile/roomy_stack.h"
 
 namespace sigwalk::internal::profile {
 
@@ -50,17 +51,30 @@ Profile::Location Locations::append(Location location) {
   return static_cast<Profile::Location>(locations_.size() - 1);
 }
 
-void Locations::name_all() {
-  if (!has_unnamed_) return;
-  for (Module& module : modules_) {
-    if (module.unnamed.empty()) continue;
-    std::optional<ModuleNames> names(std::in_place, module.file, module.mapping);
-    if (!names->has_file() && module.other_file) names.emplace(*module.other_file, module.mapping);
-    for (; !module.unnamed.empty(); module.unnamed.pop_back()) {
-      module.unnamed.back()->lines = names->describe(module.unnamed.back()->address);
+std::error_code Locations::name_all() {
+  if (!has_unnamed_) return {};
+  return run_on_roomy_stack([this] {
+    for (Module& module : modules_) {
+      if (const std::error_code error = name_those_of(module)) return error;
     }
+    has_unnamed_ = false;
+    return std::error_code();
+  });
+}
+
+std::error_code Locations::name_those_of(Module& module) {
+  if (module.unnamed.empty()) return {};
+  std::optional<ModuleNames> names;
+  for (const ModuleFile* file : {&module.file, module.other_file ? &*module.other_file : nullptr}) {
+    if (file == nullptr || (names && names->has_file())) break;
+    int descriptor = -1;
+    if (const std::error_code error = file->open_again(descriptor)) return error;
+    names.emplace(descriptor, module.mapping);
   }
-  has_unnamed_ = false;
+  for (; !module.unnamed.empty(); module.unnamed.pop_back()) {
+    module.unnamed.back()->lines = names->describe(module.unnamed.back()->address);
+  }
+  return {};
 }
 
 }  // namespace sigwalk::internal::profile

@@ -11,6 +11,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <system_error>
 #include <tuple>
 #include <unordered_map>
 #include <vector>
@@ -33,7 +34,7 @@ class Locations {
 
   // Gives every location its lines, and every mapping its facts. Debug information may be far
   // larger than the host, so each module's is let go before the next is read.
-  void name_all();
+  std::error_code name_all();
 
   [[nodiscard]] bool has(Profile::Location location) const {
     return static_cast<std::size_t>(location) < locations_.size();
@@ -56,6 +57,7 @@ class Locations {
   };
 
   Profile::Location append(Location location);
+  static std::error_code name_those_of(Module& module);
 
   // Their elements never move.
   std::deque<Module> modules_;

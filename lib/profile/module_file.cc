@@ -6,8 +6,11 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include <cerrno>
 #include <tuple>
+#include <utility>
 
+#include "lib/errors.h"
 #include "lib/profile/write_file.h"
 
 namespace sigwalk::internal::profile {
@@ -37,29 +40,40 @@ int open_regular_file(const std::string& path) {
   return -1;
 }
 
-ModuleFile::ModuleFile(const std::string& path)
-    : descriptor_(path.rfind("linux-vdso", 0) == 0 ? open_vdso() : open_regular_file(path)) {
-  if (descriptor_ >= 0) fstat(descriptor_, &opened_);
+ModuleFile::ModuleFile(std::string path) : path_(std::move(path)) {
+  if (is_vdso()) return;
+  descriptor_ = open_regular_file(path_);
+  if (fstat(descriptor_, &first_seen_) != 0) stat(path_.c_str(), &first_seen_);
 }
 
 // A daemon may have closed all its descriptors, and the number may be in other use by now.
-bool ModuleFile::is_still_open(struct stat& now) const {
-  return descriptor_ >= 0 && fstat(descriptor_, &now) == 0 && now.st_dev == opened_.st_dev &&
-         now.st_ino == opened_.st_ino;
+bool ModuleFile::is_same_file(int descriptor, struct stat& now) const {
+  return fstat(descriptor, &now) == 0 && now.st_dev == first_seen_.st_dev &&
+         now.st_ino == first_seen_.st_ino;
 }
 
 ModuleFile::~ModuleFile() {
-  if (struct stat now{}; is_still_open(now)) close(descriptor_);
+  if (struct stat now{}; is_same_file(descriptor_, now)) close(descriptor_);
 }
 
-int ModuleFile::duplicate() const {
+std::error_code ModuleFile::open_again(int& file) const {
   struct stat now {};
-  if (!is_still_open(now) ||
-      std::tie(now.st_size, now.st_mtim.tv_sec, now.st_mtim.tv_nsec) !=
-          std::tie(opened_.st_size, opened_.st_mtim.tv_sec, opened_.st_mtim.tv_nsec)) {
-    return -1;
+  const bool is_held = is_same_file(descriptor_, now);
+  errno = 0;
+  if (is_vdso()) {
+    file = open_vdso();
+  } else {
+    file = is_held ? fcntl(descriptor_, F_DUPFD_CLOEXEC, 0) : open_regular_file(path_);
   }
-  return fcntl(descriptor_, F_DUPFD_CLOEXEC, 0);
+  if (file < 0)
+    return errno == EMFILE || errno == ENFILE || errno == ENOMEM ? last_system_error()
+                                                                 : std::error_code();
+  const auto version = [](const struct stat& status) {
+    return std::tie(status.st_size, status.st_mtim.tv_sec, status.st_mtim.tv_nsec);
+  };
+  if (!is_vdso() && (!is_same_file(file, now) || version(now) != version(first_seen_)))
+    close(std::exchange(file, -1));
+  return {};
 }
 
 }  // namespace sigwalk::internal::profile

@@ -7,24 +7,28 @@
 #include <sys/stat.h>
 
 #include <string>
+#include <system_error>
 
 namespace sigwalk::internal::profile {
 
 class ModuleFile {
  public:
-  explicit ModuleFile(const std::string& path);
+  explicit ModuleFile(std::string path);
   ModuleFile(const ModuleFile&) = delete;
   ModuleFile& operator=(const ModuleFile&) = delete;
   ~ModuleFile();
 
-  // A descriptor for the caller to close. -1 if there is no file, or it has been overwritten.
-  [[nodiscard]] int duplicate() const;
+  // `file` is for the caller to close, or -1 if the file is gone or has been overwritten. An error
+  // is a shortage that may pass.
+  std::error_code open_again(int& file) const;
 
  private:
-  bool is_still_open(struct stat& now) const;
+  [[nodiscard]] bool is_vdso() const { return path_.rfind("linux-vdso", 0) == 0; }
+  bool is_same_file(int descriptor, struct stat& now) const;
 
-  int descriptor_;
-  struct stat opened_ {};
+  std::string path_;
+  int descriptor_ = -1;
+  struct stat first_seen_ {};
 };
 
 // Anything may be at the path, and opening a FIFO or a terminal must do no harm. Returns -1 unless

@@ -9,6 +9,7 @@
 #include <cinttypes>
 #include <cstdlib>
 #include <cstring>
+#include <new>
 #include <tuple>
 #include <utility>
 
@@ -24,6 +25,15 @@ using Allocation = std::unique_ptr<void, void (*)(void*)>;
 
 constexpr Dwfl_Callbacks kCallbacks{nullptr, find_local_debug_file, dwfl_offline_section_address,
                                     nullptr};
+
+// libdw's own would call exit().
+__attribute__((noreturn)) void on_no_memory() {
+#ifdef __cpp_exceptions
+  throw std::bad_alloc();
+#else
+  std::abort();  // As `new` does.
+#endif
+}
 
 Elf* elf_of(Dwfl_Module* file) {
   GElf_Addr bias = 0;
@@ -75,12 +85,11 @@ bool has_unwind_rule(Dwfl_Module* file, std::uint64_t address) {
 
 }  // namespace
 
-ModuleNames::ModuleNames(const ModuleFile& file, Mapping& mapping)
+ModuleNames::ModuleNames(int descriptor, Mapping& mapping)
     : mapping_(mapping), session_(dwfl_begin(&kCallbacks), dwfl_end) {
-  const int descriptor = session_ ? file.duplicate() : -1;
   if (descriptor < 0) return;
   const char* const name = mapping_.path.c_str();
-  file_ = dwfl_report_elf(session_.get(), name, name, descriptor, 0, true);
+  if (session_) file_ = dwfl_report_elf(session_.get(), name, name, descriptor, 0, true);
   if (file_ == nullptr) close(descriptor);
   dwfl_report_end(session_.get(), nullptr, nullptr);
   if (file_ != nullptr && !mapping_.build_id.empty() && !has_build_id(file_, mapping_.build_id)) {
@@ -91,7 +100,9 @@ ModuleNames::ModuleNames(const ModuleFile& file, Mapping& mapping)
   find_code_segment();
   read_symbols();
   Dwarf_Addr bias = 0;
-  debug_info_ = DebugInfo(dwfl_module_getdwarf(file_, &bias));
+  Dwarf* const dwarf = dwfl_module_getdwarf(file_, &bias);
+  if (dwarf != nullptr) dwarf_new_oom_handler(dwarf, on_no_memory);
+  debug_info_ = DebugInfo(dwarf);
 }
 
 void ModuleNames::find_code_segment() {

@@ -11,7 +11,6 @@
 
 #include "lib/profile/debug_info.h"
 #include "lib/profile/location.h"
-#include "lib/profile/module_file.h"
 
 struct Dwfl;
 struct Dwfl_Module;
@@ -20,9 +19,9 @@ namespace sigwalk::internal::profile {
 
 class ModuleNames {
  public:
-  // A file with another build id than the mapping's is not used. If it is used, it gives the
-  // mapping its other facts.
-  ModuleNames(const ModuleFile& file, Mapping& mapping);
+  // It closes the descriptor, which may be -1. A file with another build id than the mapping's is
+  // not used. If it is used, it gives the mapping its other facts.
+  ModuleNames(int descriptor, Mapping& mapping);
 
   [[nodiscard]] bool has_file() const { return file_ != nullptr; }
 

@@ -144,7 +144,9 @@ class Encoder {
       label_out.add_uint64(LabelField::key, string_id(label.key));
       if (label.number) {
         label_out.add_int64(LabelField::num, *label.number);
-        label_out.add_uint64(LabelField::num_unit, string_id(label.unit));
+        // pprof drops a 0 that has no unit. For other numbers it takes the key as one.
+        const bool needs_unit = *label.number == 0 && label.unit.empty();
+        label_out.add_uint64(LabelField::num_unit, string_id(needs_unit ? label.key : label.unit));
       } else {
         label_out.add_uint64(LabelField::str, string_id(label.text));
       }

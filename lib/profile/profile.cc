@@ -87,6 +87,7 @@ std::error_code Profile::add(StackView stack, NumberList values, List<Label> lab
 
 std::error_code Profile::add(const Sample& sample, List<Label> labels) noexcept {
   return attempt([&] {
+    if (state_->types.back().unit != "nanoseconds") return invalid();
     std::vector<Location> stack = state_->own_process.locate({sample.pcs, sample.depth, true});
     // Or the outermost frame that was kept would pass for a root.
     if (sample.stop == Stop::buffer_full) stack.push_back(state_->locations.named("[cut]"));
@@ -137,8 +138,7 @@ Profile::Location Profile::locate_by_name(std::string_view function, std::string
 const char* Profile::function_at(Location location) noexcept {
   const char* name = "";
   attempt([&] {
-    if (!state_->locations.has(location)) return;
-    state_->locations.name_all();
+    if (!state_->locations.has(location) || state_->locations.name_all()) return;
     state_->last_name = internal::profile::printable(
         state_->locations[static_cast<std::size_t>(location)].lines.front().function);
     name = state_->last_name.c_str();
@@ -190,7 +190,7 @@ std::error_code Profile::encode(ProfileFormat format,
           std::chrono::system_clock::now() -
           std::chrono::duration_cast<std::chrono::system_clock::duration>(state_->duration);
     }
-    state_->locations.name_all();
+    if (const std::error_code error = state_->locations.name_all()) return error;
     switch (format) {
       case ProfileFormat::pprof: {
         const std::optional<std::string> bytes = to_pprof(*state_);

@@ -1,13 +1,16 @@
 #include "lib/profile/write_file.h"
 
 #include <fcntl.h>
+#include <linux/magic.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
+#include <sys/statfs.h>
 #include <unistd.h>
 
 #include <cerrno>
 #include <cstdio>
 #include <filesystem>
+#include <optional>
 
 #include "lib/errors.h"
 #include "lib/os/signals.h"
@@ -67,16 +70,37 @@ std::error_code overwrite(int file, std::string_view bytes, off_t earlier_size) 
   return error ? error : error_unless(ftruncate(file, size) == 0);
 }
 
-// Where a chain of symbolic links ends, whether or not there is a file.
-std::filesystem::path destination_of(std::filesystem::path path) {
+// Where a chain of symbolic links ends, whether or not there is a file. Empty if it leads through
+// /proc to a descriptor, as /dev/stdout does.
+std::optional<std::filesystem::path> destination_of(std::filesystem::path path) {
   constexpr int kMaxLinks = 40;  // As in the kernel.
   std::error_code is_no_link;
   for (int links = 0; links < kMaxLinks; ++links) {
     const std::filesystem::path target = read_symlink(path, is_no_link);
     if (is_no_link) break;
+    struct statfs folder {};
+    if (statfs(path.parent_path().c_str(), &folder) == 0 && folder.f_type == PROC_SUPER_MAGIC)
+      return std::nullopt;
     path = path.parent_path() / target;
   }
   return path;
+}
+
+std::error_code replace_open_file(int file, const std::filesystem::path& path,
+                                  std::string_view bytes) {
+  struct stat earlier {};
+  if (fstat(file, &earlier) != 0) return last_system_error();
+  if (!S_ISREG(earlier.st_mode)) return write_all(file, bytes);
+  // A new file cannot stand in for one that has another name too. Nor can it where the folder is
+  // read-only, the owner is someone else, or the file is mounted by itself.
+  if (earlier.st_nlink == 1) {
+    const std::error_code error = write_and_rename(path, bytes, &earlier);
+    const int cause = error.value();
+    if (cause != EACCES && cause != EROFS && cause != EPERM && cause != EINVAL && cause != EBUSY) {
+      return error;
+    }
+  }
+  return overwrite(file, bytes, earlier.st_size);
 }
 
 }  // namespace
@@ -93,29 +117,17 @@ std::error_code write_all(int descriptor, std::string_view bytes) {
 }
 
 std::error_code replace_file(const std::string& path, std::string_view bytes) {
-  const std::filesystem::path destination = destination_of(path);
-  // Opening it shows that it may be written, which a rename would not ask.
-  const auto file =
-      static_cast<int>(TEMP_FAILURE_RETRY(open(path.c_str(), O_WRONLY | O_CLOEXEC | O_NOCTTY)));
+  const std::optional<std::filesystem::path> destination = destination_of(path);
+  // Opening it shows that it may be written, which a rename would not ask. A descriptor is a stream
+  // that others write to as well, even if there is a file behind it.
+  const int flags = O_WRONLY | O_CLOEXEC | O_NOCTTY | (destination ? 0 : O_APPEND);
+  const auto file = static_cast<int>(TEMP_FAILURE_RETRY(open(path.c_str(), flags)));
   if (file < 0) {
-    return errno == ENOENT ? write_and_rename(destination, bytes, nullptr) : last_system_error();
+    return errno == ENOENT && destination ? write_and_rename(*destination, bytes, nullptr)
+                                          : last_system_error();
   }
-  return finish(file, attempt([&] {
-                  struct stat earlier {};
-                  if (fstat(file, &earlier) != 0) return last_system_error();
-                  if (!S_ISREG(earlier.st_mode)) return write_all(file, bytes);
-                  // A new file cannot stand in for one that has another name too, or none. Nor can
-                  // it where the folder is read-only, the owner is someone else, or the file is
-                  // mounted by itself.
-                  if (earlier.st_nlink == 1) {
-                    const std::error_code error = write_and_rename(destination, bytes, &earlier);
-                    const int cause = error.value();
-                    if (cause != EACCES && cause != EROFS && cause != EPERM && cause != EINVAL &&
-                        cause != EBUSY)
-                      return error;
-                  }
-                  return overwrite(file, bytes, earlier.st_size);
-                }));
+  const auto replace = [&] { return replace_open_file(file, *destination, bytes); };
+  return finish(file, destination ? attempt(replace) : write_all(file, bytes));
 }
 
 }  // namespace sigwalk::internal::profile

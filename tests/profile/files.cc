@@ -69,9 +69,52 @@ SCENARIO_ONCE(a_reader_that_leaves_is_an_error_and_no_signal) {
   Profile profile({{"samples", "count"}});
   CHECK(!profile.add_locations({profile.locate_by_name(std::string(1 << 20, 'x'))}, {1}));
   CHECK(mkfifo("pipe.folded", 0600) == 0);
-  const auto leave = [] { close(open("pipe.folded", O_RDONLY)); };
+  // It reads a byte first, so that it leaves in the middle of a write.
+  const auto leave = [] {
+    const int pipe = open("pipe.folded", O_RDONLY);
+    char byte = 0;
+    CHECK(read(pipe, &byte, 1) == 1 && close(pipe) == 0);
+  };
   const Thread reader(leave);
   CHECK(profile.write("pipe.folded") == std::errc::broken_pipe);
+}
+
+SCENARIO_ONCE(a_descriptor_is_appended_to) {
+  const ScratchFolder folder;
+  Profile profile = one_long_line();
+  const int log = open("log", O_WRONLY | O_CREAT | O_APPEND, 0600);
+  CHECK(write(log, "before\n", 7) == 7);
+  CHECK(!profile.write("/dev/fd/" + std::to_string(log), ProfileFormat::folded));
+  CHECK(write(log, "after\n", 6) == 6);
+  CHECK(output_of("cat log") == "before\n" + text_of(profile) + "after\n");
+}
+
+Profile of_one_function() {
+  Profile profile({{"samples", "count"}});
+  void* const start = reinterpret_cast<void*>(one_long_line);
+  CHECK(!profile.add({&start, 1, true}, {1}));
+  return profile;
+}
+
+SCENARIO_ONCE(a_small_stack_will_do) {
+  Profile profile = of_one_function();
+  on_thread([&] { CHECK_HAS(text_of(profile), "one_long_line"); }, {nullptr, 32 << 10});
+}
+
+SCENARIO_ONCE(names_outlast_a_shortage_of_descriptors) {
+  rlimit limit{};
+  CHECK(getrlimit(RLIMIT_NOFILE, &limit) == 0);
+  const rlimit none{3, limit.rlim_max};
+  CHECK(setrlimit(RLIMIT_NOFILE, &none) == 0);
+  Profile profile = of_one_function();
+  std::string text;
+  CHECK(profile.write_to_string(text, ProfileFormat::folded) == std::errc::too_many_files_open);
+  CHECK(setrlimit(RLIMIT_NOFILE, &limit) == 0);
+  CHECK_HAS(text_of(profile), "one_long_line");
+
+  profile = of_one_function();
+  for (int descriptor = 3; descriptor < 100; ++descriptor) close(descriptor);
+  CHECK_HAS(text_of(profile), "one_long_line");
 }
 
 SCENARIO_ONCE(cancellation_waits_for_the_write) {

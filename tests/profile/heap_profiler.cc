@@ -25,6 +25,15 @@ SCENARIO_ONCE(heap_profiler_counts_every_kind_of_allocation) {
   CHECK(own_amounts("inuse_space") == "300000 use_realloc\n1000 use_malloc\n30 use_alignment\n");
 }
 
+SCENARIO_ONCE(heap_profiler_stands_on_the_programs_allocator_and_outlasts_its_changes) {
+  const ScratchFolder folder;
+  CHECK(under_profiler(folder,
+                       "LD_PRELOAD='./heap.so libjemalloc.so.2' /usr/bin/python3 -c"
+                       " 'import os; os.chdir(\"/proc\"); os.environ.clear(); print(6 * 7)'") ==
+        "42\n");
+  CHECK_HAS(pprof("-top -sample_index=alloc_space heap.*.pb.gz"), "Py_");
+}
+
 SCENARIO_ONCE(programs_work_under_the_heap_profiler) {
   const ScratchFolder folder;
   CHECK(under_profiler(folder, "sqlite3 :memory: 'SELECT length(hex(zeroblob(50000)))'") ==

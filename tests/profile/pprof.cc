@@ -64,6 +64,14 @@ SCENARIO_ONCE(pprof_merges_and_subtracts_files) {
   CHECK(!has(change, "load_caption"));
 }
 
+SCENARIO_ONCE(pprof_keeps_a_label_of_0) {
+  const ScratchFolder folder;
+  Profile profile({{"space", "bytes"}});
+  CHECK(!profile.add({}, {3}, {{"shard", 0}}) && !profile.add({}, {4}, {{"shard", 1}}));
+  CHECK(!profile.write("out.pb.gz"));
+  CHECK_HAS(pprof("-top -tagfocus shard=0 out.pb.gz"), "accounting for 3B");
+}
+
 SCENARIO_ONCE(pprof_opens_an_empty_profile) {
   const ScratchFolder folder;
   CHECK(!Profile().write("out.pb.gz"));

@@ -8,6 +8,8 @@
 #include <utility>
 #include <vector>
 
+#include <sigwalk/sampler.h>
+
 #include "tests/profile/fixtures.h"
 
 namespace sigwalk::test {
@@ -33,6 +35,9 @@ SCENARIO_ONCE(bad_input_is_an_error_and_loses_nothing) {
   CHECK(!profile.add_locations({main}, {INT64_MAX - 1}));
   CHECK(profile.add_locations({main}, {2}) == std::errc::value_too_large);
   CHECK(profile.add_locations({main}, {INT64_MIN}) == std::errc::value_too_large);
+  CHECK(profile.add_locations({main}, {UINT64_MAX}) == std::errc::value_too_large);
+  CHECK(Profile({{"blocks", "count"}, {"space", "bytes"}}).add(Sample{}) ==
+        std::errc::invalid_argument);
   CHECK(profile.add_locations({main}, {1, 1}) == std::errc::invalid_argument);
   CHECK(profile.add_locations({Profile::Location{99}}, {1}) == std::errc::invalid_argument);
   CHECK(profile.set_default_type("none") == std::errc::invalid_argument);

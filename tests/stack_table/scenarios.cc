@@ -120,7 +120,7 @@ SCENARIO_ONCE(a_table_that_could_not_be_made_is_full) {
 SCENARIO_ONCE(threads_agree_on_ids_while_the_table_is_listed) {
   constexpr std::size_t kCount = 30'000;
   static std::uint32_t ids[2][kCount];
-  StackTable table(kCount);
+  StackTable table(kCount, 21);
   std::atomic<std::size_t> furthest{0};
   // Each starts at the stack that the other has reached, and so they keep racing for one slot.
   const auto add_all = [&](std::uint32_t* own) {

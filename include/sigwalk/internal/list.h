@@ -43,8 +43,11 @@ class List {
 class NumberList {
  public:
   struct Number {
+    // One that does not fit becomes INT64_MIN, whose size is over 63 bits too.
     template <class Integer, class = std::enable_if_t<std::is_integral_v<Integer>>>
-    constexpr Number(Integer given) noexcept : value(static_cast<std::int64_t>(given)) {}
+    constexpr Number(Integer given) noexcept : value(static_cast<std::int64_t>(given)) {
+      if (std::is_unsigned_v<Integer> && value < 0) value = INT64_MIN;
+    }
     template <class Count, class Unit>
     constexpr Number(std::chrono::duration<Count, Unit> given) noexcept
         : value(std::chrono::nanoseconds(given).count()) {}

@@ -52,12 +52,14 @@ class StackSet {
 
   // Returns 0 or an errno value.
   static int create(std::size_t max_stacks, std::size_t mean_depth, StackSetData& data) noexcept {
-    if (max_stacks > std::size_t{1} << 31 || mean_depth >= kPlaceMask / greater(max_stacks, 1)) {
+    if (max_stacks > std::size_t{1} << 31 ||
+        mean_depth >= kPlaceMask / 2 / greater(max_stacks, 1)) {
       return EINVAL;
     }
     // With a third of the slots empty, a search for a stack that is there looks at two on average.
     const std::size_t slot_count = max_stacks + max_stacks / 2 + 1;
-    const std::size_t heap_words = max_stacks * (mean_depth + 1);
+    // The loser of a race may leave a record unused, and threads that run the same code race often.
+    const std::size_t heap_words = 2 * max_stacks * (mean_depth + 1);
     void* const memory =
         mmap(nullptr, (slot_count + heap_words) * kWordSize, PROT_READ | PROT_WRITE,
              MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
