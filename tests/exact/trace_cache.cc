@@ -145,6 +145,7 @@ SCENARIO_ONCE(cache_is_not_fooled_by_longjmp) {
 }
 
 SCENARIO_ONCE(cache_follows_its_thread_to_fibers_and_to_a_reused_stack) {
+  if (internal::arch::running_on_valgrind()) skip("Memcheck forbids an ended thread's stack");
   const Region stack = map(kStackSize);
   for (int round = 0; round < 6; ++round) {
     Chain chain(3);
