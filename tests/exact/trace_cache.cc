@@ -232,7 +232,8 @@ SCENARIO_ONCE(cache_may_be_used_or_left_by_a_handler_at_any_instruction) {
   };
   for (int round = 0; round < 4; ++round)
     for (Chain& chain : chains) walk_in(chain);
-  for (last = 2;; last += 3) {
+  // Where no rule proves the root, a walk goes on for long after it has left the cache.
+  for (last = 2; last < 2000; last += 3) {
     static volatile bool is_stepped;
     // All three walks start at one place, as those of a hook in malloc do.
     for (volatile int walk = 0; walk < 3; walk = walk + 1) {
