@@ -81,7 +81,7 @@ class TrailScenario {
     }
   };
 
-  static constexpr std::size_t kRoomy = 300;
+  static constexpr std::size_t kRoomy = (kHigh - kLow) / 16 + 2;  // No frame is smaller.
 
   struct Result {
     std::vector<void*> pcs = std::vector<void*>(kRoomy + 1);
