@@ -9,8 +9,10 @@ include_directories(${PROJECT_SOURCE_DIR})
 
 file(GLOB sources CONFIGURE_DEPENDS agent/*.cc)
 add_library(sigwalk_agent MODULE ${sources})
-target_link_libraries(sigwalk_agent PRIVATE sigwalk::sigwalk)
-target_compile_options(sigwalk_agent PRIVATE -O2 -foptimize-sibling-calls) # For its tail calls.
+target_link_libraries(sigwalk_agent PRIVATE sigwalk::core)
+# It needs tail calls, and may use nothing that musl lacks: no C++ library and no checked functions.
+target_compile_options(sigwalk_agent PRIVATE -O2 -foptimize-sibling-calls -fno-exceptions
+  -U_FORTIFY_SOURCE -DSIGWALK_STATIC_TLS=1)
 target_link_options(sigwalk_agent PRIVATE -static-libstdc++ -static-libgcc
   LINKER:-z,now,--gc-sections "LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/agent/exports.lds")
 file(RELATIVE_PATH libdir_from_bindir ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
@@ -24,6 +26,9 @@ set_target_properties(sigwalk_tool PROPERTIES OUTPUT_NAME sigwalk RUNTIME_OUTPUT
 # Optimising CLI11 takes long and gains nothing.
 set_source_files_properties(main.cc PROPERTIES COMPILE_OPTIONS -O0)
 add_dependencies(sigwalk_tool sigwalk_agent)
+
+# Most of a file's time goes on the headers that its neighbours compile too.
+set_target_properties(sigwalk_agent sigwalk_tool PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
 
 install(TARGETS sigwalk_tool)
 install(TARGETS sigwalk_agent DESTINATION ${CMAKE_INSTALL_LIBDIR}/sigwalk)

@@ -1,11 +1,13 @@
-// The shared memory through which agents hand samples to the recorder.
+// The shared memory through which agents write to the recorder.
 //
-// Each sample has a slot to itself and names the modules that it passes through.
-// So samples need no order, and dlopen, dlclose, fork and exec need no reporting.
-// A queue would stall behind a writer that was killed; here that costs one slot.
+// A message is a chain of cells that its writer has claimed for itself. A queue would stall behind
+// a writer that was killed; here that costs a few cells. Each sample describes the modules that it
+// passes through, so dlopen and dlclose need no reporting.
 
 #ifndef SIGWALK_TOOLS_MAILBOX_H_
 #define SIGWALK_TOOLS_MAILBOX_H_
+
+#include <sys/types.h>
 
 #include <atomic>
 #include <cstddef>
@@ -19,12 +21,51 @@ namespace sigwalk::tool {
 // that, and unlike a file it goes away with its last user.
 inline constexpr char kMailboxVariable[] = "SIGWALK_RECORD_MAILBOX";
 
+// Holds the number of seccomp filters that an agent is known to survive, in four digits.
+inline constexpr char kFiltersVariable[] = "SIGWALK_RECORD_FILTERS";
+
 inline constexpr std::size_t kMaxDepth = 2048;
 
-struct SampleHeader {
+enum class Subject : std::uint8_t {
+  // Followed by `depth` addresses of instructions, innermost first; and then for each module a
+  // ModuleHeader, its build id and its path. Nothing is padded.
+  sample,
+  process_started,  // By exec or by fork.
+  thread_started,
+  // The writers of these two wait for an answer.
+  signal_changed,
+  filter_proposed,  // Followed by a seccomp filter's instructions.
+};
+
+// Why an agent has stood aside.
+enum class Reason : std::uint8_t {
+  none,
+  other_libc,
+  thread_sanitizer,
+  both_signals,
+  alternate_stack,
+  sandbox,
+  memory_limit,
+};
+
+struct Header {
+  std::uint64_t serial;  // From Mailbox::serials.
+  std::uint32_t size;    // Of the whole message.
+  pid_t pid;             // Both are as the process sees them, in its own namespace.
+  pid_t tid;
+  char process_name[32];  // Neither need be terminated.
+  char thread_name[16];
+  Subject subject;
+
+  // Of the process.
+  Reason reason;
+  int signal;  // What its threads are to be sent, or 0.
+  bool has_timers;
+  std::uintptr_t mailbox_address;
+
+  // Of a sample.
   std::int64_t nanoseconds;
   std::uint32_t depth;
-  std::uint32_t modules;
   Stop stop;
 };
 
@@ -36,36 +77,45 @@ struct ModuleHeader {
   std::uint32_t path_size;
 };
 
-// A SampleHeader; `depth` addresses of instructions, innermost first; and for each
-// module a ModuleHeader, its build id and its path. Nothing is padded.
-struct Slot {
-  char bytes[kMaxDepth * sizeof(std::uintptr_t) + 8192];
+struct Cell {
+  char bytes[508];
+  std::uint32_t next;
 };
 
-enum class SlotState : std::uint8_t { empty, filling, full };
+// Only a message's first cell gets beyond `claimed`.
+enum class CellState : std::uint8_t { empty, claimed, posted, granted, refused };
 
 // It starts as zeros.
 struct Mailbox {
-  static constexpr std::uint64_t kMagic = 0x3130'6c61'7767'6973;  // Change it with the layout.
-  static constexpr std::size_t kSlots = 2048;
+  static constexpr std::uint64_t kMagic = 0x3230'6c61'7767'6973;  // Change it with the layout.
+  static constexpr std::uint32_t kCells = 8192;
 
   // Set before the command starts.
   std::uint64_t magic;
   std::int64_t period_nanoseconds;
+  int event_descriptor;  // The si_fd in the signals of all the recorder's perf events.
 
   // These order nothing.
   std::atomic<bool> is_closed;
   std::atomic<std::uint64_t> dropped;
-  std::atomic<std::uint64_t> samplers_started;
-  std::atomic<std::uint64_t> samplers_failed;
+  std::atomic<std::uint64_t> queued_signals;  // The user's, as RLIMIT_SIGPENDING counts them.
 
-  // `full` releases a slot's bytes from an agent to the recorder, and `empty`
-  // releases them from the recorder to the agent that next acquires `filling`.
-  std::atomic<SlotState> states[kSlots];
-  alignas(4096) Slot slots[kSlots];
+  // A writer increments this with release, and the recorder acquires it before it looks at the
+  // cells. So if the recorder sees a message with a lower serial than it read, it also sees all
+  // that were posted before that one was begun.
+  std::atomic<std::uint64_t> serials;
+
+  // A futex on which the recorder sleeps. Incrementing it releases what has been posted.
+  std::atomic<std::uint32_t> bell;
+
+  // `posted` releases a message from its writer to the recorder. `empty` releases a cell to the
+  // writer that next acquires it, and an answer releases the recorder's deeds to the one who waits.
+  std::atomic<CellState> states[kCells];
+  alignas(4096) Cell cells[kCells];
 };
 
-static_assert(std::atomic<SlotState>::is_always_lock_free &&
+static_assert(sizeof(Header) <= sizeof(Cell::bytes) &&
+              std::atomic<CellState>::is_always_lock_free &&
               std::atomic<std::uint64_t>::is_always_lock_free);
 
 }  // namespace sigwalk::tool

@@ -360,6 +360,8 @@ int sigwalk_profile_add_locations(sigwalk_profile* profile, const uint32_t* loca
 uint32_t sigwalk_profile_locate(sigwalk_profile* profile, const void* instruction);
 uint32_t sigwalk_profile_locate_in_file(sigwalk_profile* profile, const char* path,
                                         const char* build_id, uint64_t address);
+int sigwalk_profile_add_file(sigwalk_profile* profile, const char* path, const char* build_id,
+                             const char* other_path);
 uint32_t sigwalk_profile_locate_by_name(sigwalk_profile* profile, const char* function,
                                         const char* file, int line);
 const char* sigwalk_profile_function_at(sigwalk_profile* profile, uint32_t location);

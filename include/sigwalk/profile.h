@@ -96,7 +96,7 @@ class Profile {
   std::error_code add(const Sample& sample, internal::List<Label> labels = {}) noexcept;
 
   // For stacks that have an interpreter's frames, or come from another process. They are innermost
-  // first. If one of the next three functions has failed, this fails on its result.
+  // first. If one of the locate functions has failed, this fails on its result.
   std::error_code add_locations(internal::List<Location> stack, internal::NumberList values,
                                 internal::List<Label> labels = {}) noexcept;
 
@@ -107,6 +107,11 @@ class Profile {
   // only if it has that build id, which is in hexadecimal, or if `build_id` is empty.
   Location locate_in_file(std::string_view path, std::string_view build_id,
                           std::uint64_t address) noexcept;
+
+  // Gives a second way to a module's file, such as a link in /proc, for when `path` leads to none
+  // or to another. Both are opened at once. Call it before the module's first locate_in_file().
+  std::error_code add_file(std::string_view path, std::string_view build_id,
+                           std::string_view other_path) noexcept;
 
   // A frame that the caller has a name for.
   Location locate_by_name(std::string_view function, std::string_view file = {},

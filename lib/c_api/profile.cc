@@ -124,6 +124,13 @@ uint32_t sigwalk_profile_locate_in_file(sigwalk_profile* profile, const char* pa
       profile->profile.locate_in_file(text_of(path), text_of(build_id), address));
 }
 
+int sigwalk_profile_add_file(sigwalk_profile* profile, const char* path, const char* build_id,
+                             const char* other_path) {
+  return with_profile(profile, [&](Profile& it) {
+    return it.add_file(text_of(path), text_of(build_id), text_of(other_path));
+  });
+}
+
 uint32_t sigwalk_profile_locate_by_name(sigwalk_profile* profile, const char* function,
                                         const char* file, int line) {
   if (profile == nullptr) return kNotLocated;

@@ -128,6 +128,12 @@ Profile::Location Profile::locate_in_file(std::string_view path, std::string_vie
   return location;
 }
 
+std::error_code Profile::add_file(std::string_view path, std::string_view build_id,
+                                  std::string_view other_path) noexcept {
+  return attempt(
+      [&] { state_->locations.add_module(path, build_id, std::string(other_path).c_str()); });
+}
+
 Profile::Location Profile::locate_by_name(std::string_view function, std::string_view file,
                                           int line) noexcept {
   Location location = kNoLocation;

@@ -8,6 +8,11 @@ extern "C" {
   spin(milliseconds);
 }
 
+// It refers to nothing else, so a copy runs anywhere.
+void plugin_count() {
+  for (int i = 0; i < 1'000'000; ++i) asm volatile("");
+}
+
 void plugin_entry(long milliseconds) {
   plugin_inner(milliseconds);
   asm volatile("");  // No tail call.

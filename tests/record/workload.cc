@@ -1,16 +1,21 @@
 // The program that the tests record. Its arguments are steps, which it takes in order.
 
 #include <dlfcn.h>
+#include <fcntl.h>
 #include <iconv.h>
 #include <pthread.h>
+#include <sys/mman.h>
 #include <sys/resource.h>
-#include <sys/stat.h>
+#include <sys/sendfile.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <climits>
 #include <csignal>
 #include <cstdio>
 #include <cstdlib>
+#include <cstring>
+#include <string>
 #include <string_view>
 
 #include "tests/record/spin.h"
@@ -31,6 +36,7 @@ namespace workload {
 void* burn_with_signals_blocked(void*) {
   sigset_t all;
   sigfillset(&all);
+  pthread_setname_np(pthread_self(), "worker");
   pthread_sigmask(SIG_SETMASK, &all, nullptr);
   burn(100);
   return nullptr;
@@ -59,11 +65,38 @@ void convert_text() {
   }
 }
 
-void run_plugin(const char* path) {
-  void* const plugin = dlopen(path, RTLD_NOW);
+void* plugin = nullptr;
+
+void load(const char* path) {
+  plugin = dlopen(path, RTLD_NOW);
   if (plugin == nullptr) std::abort();
-  reinterpret_cast<void (*)(long)>(dlsym(plugin, "plugin_entry"))(100);
+}
+
+void load_from_memfd(const char* path) {
+  const int copy = memfd_create("copy.so", 0);
+  if (sendfile(copy, open(path, O_RDONLY), nullptr, INT_MAX) < 0) std::abort();
+  load(("/proc/self/fd/" + std::to_string(copy)).c_str());
+}
+
+void call_plugin() { reinterpret_cast<void (*)(long)>(dlsym(plugin, "plugin_entry"))(100); }
+
+void run_plugin(const char* path) {
+  load(path);
+  call_plugin();
   dlclose(plugin);
+}
+
+// Runs a copy of the plug-in's code that is in no module, and says where it is.
+void run_generated_code() {
+  constexpr std::size_t kSize = 64;
+  void* const code =
+      mmap(nullptr, kSize, PROT_READ | PROT_WRITE | PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  std::memcpy(code, dlsym(plugin, "plugin_count"), kSize);
+  __builtin___clear_cache(static_cast<char*>(code), static_cast<char*>(code) + kSize);
+  for (const long end = thread_microseconds() + 100'000; thread_microseconds() < end;) {
+    reinterpret_cast<void (*)()>(code)();
+  }
+  dprintf(STDOUT_FILENO, "%d %p\n", getpid(), code);
 }
 
 // The child takes the remaining steps.
@@ -80,25 +113,6 @@ void load_library_in_vfork_child() {
     _exit(0);
   }
   wait(nullptr);
-}
-
-void block(int signal) {
-  sigset_t one;
-  sigemptyset(&one);
-  sigaddset(&one, signal);
-  sigprocmask(SIG_BLOCK, &one, nullptr);
-}
-
-void exit_with_whether_blocked(int signal) {
-  sigset_t blocked;
-  sigprocmask(SIG_BLOCK, nullptr, &blocked);
-  _exit(sigismember(&blocked, signal));
-}
-
-void print_thread_count() {
-  struct stat tasks {};
-  stat("/proc/self/task", &tasks);
-  dprintf(STDOUT_FILENO, "Threads:\t%d\n", static_cast<int>(tasks.st_nlink - 2));
 }
 
 void crash() {
@@ -122,15 +136,17 @@ int main(int, char** argv) {
     if (step == "recurse") workload::recurse(number());
     if (step == "thread") workload::run_thread();
     if (step == "early_thread") early::run_thread();
-    if (step == "count_threads") workload::print_thread_count();
     if (step == "convert") workload::convert_text();
     if (step == "plugin") workload::run_plugin(*++argv);
+    if (step == "load") workload::load(*++argv);
+    if (step == "memfd") workload::load_from_memfd(*++argv);
+    if (step == "call") workload::call_plugin();
+    if (step == "generate") workload::run_generated_code();
+    if (step == "system" && std::system(*++argv) != 0) std::abort();
+    if (step == "chdir" && chdir(*++argv) != 0) std::abort();
     if (step == "fork") workload::fork_and_wait();
     if (step == "spawn" && fork() == 0) _exit(0);
     if (step == "vfork") workload::load_library_in_vfork_child();
-    if (step == "block") workload::block(number());
-    if (step == "is_blocked") workload::exit_with_whether_blocked(number());
-    if (step == "load" && dlopen(*++argv, RTLD_NOW) == nullptr) std::abort();
     if (step == "crash") workload::crash();
     if (step == "exec") workload::exec_with_empty_environment();
     if (step == "close") closefrom(0);

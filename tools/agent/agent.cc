@@ -1,152 +1,152 @@
 #include "tools/agent/agent.h"
 
-#include <pthread.h>
+#include <fcntl.h>
+#include <sys/mman.h>
 #include <sys/shm.h>
 #include <unistd.h>
 
-#include <atomic>
-#include <cerrno>
-#include <csignal>
 #include <cstdlib>
-#include <new>
+#include <cstring>
 
-#include "sigwalk/sampler.h"
-#include "tools/agent/imports.h"
-#include "tools/agent/library_hooks.h"
-#include "tools/agent/mask_hooks.h"
-#include "tools/agent/post_sample.h"
-#include "tools/agent/thread_hooks.h"
-#include "tools/mailbox.h"
+#include "tools/agent/libc.h"
+#include "tools/agent/message.h"
+#include "tools/agent/restrictions.h"
+#include "tools/agent/sample.h"
+#include "tools/agent/signals.h"
+#include "tools/agent/threads.h"
+#include "tools/agent/timers.h"
 
-// NOLINTNEXTLINE(bugprone-reserved-identifier,readability-identifier-naming)
-extern "C" [[gnu::weak]] void __tsan_init();
+// NOLINTBEGIN(bugprone-reserved-identifier,readability-identifier-naming)
+extern "C" {
+[[gnu::weak]] void __tsan_init();
+[[gnu::weak]] int __register_atfork(void (*)(), void (*)(), void (*)(), void*);  // glibc's alone.
+[[gnu::visibility("hidden")]] extern char __bss_start[], _end[];
+}
+// NOLINTEND(bugprone-reserved-identifier,readability-identifier-naming)
 
 namespace sigwalk::tool {
+
+SIGWALK_AGENT_LASTING Agent agent;
+
 namespace {
 
-Mailbox* mailbox = nullptr;
-
-// Null unless it runs. Released by start_sampling() to threads that are already there.
-std::atomic<Sampler*> running_sampler{nullptr};
-
-// A child of vfork shares the Sampler, and would end it by using it. Set before running_sampler.
-pid_t sampled_process = 0;
-
-// `wanted` is a request that is still to be met. A thread stores it and then loads
-// running_sampler; start_sampling() stores that and then loads this. A fence in each makes one
-// see the other. Handlers do not use it.
-enum class Watcher { needless, wanted, started };
-std::atomic<Watcher> watcher{Watcher::needless};
-
-[[gnu::tls_model("initial-exec")]] thread_local bool is_inside_watch = false;
-
-template <class Use>
-void with_sampler(Use use) {
-  const int saved_errno = errno;
-  Sampler* const sampler = running_sampler.load(std::memory_order_acquire);
-  if (sampler != nullptr && sampled_process == getpid()) use(*sampler);
-  errno = saved_errno;
+// A filter that came across exec may kill for any call, except those that the loader has just made.
+// So nothing else is tried until the kernel's count shows that every filter has been vouched for.
+bool are_filters_vouched_for() {
+  constexpr char kField[] = "Seccomp_filters:";
+  agent.vouched_filters = std::getenv(kFiltersVariable);
+  const int file = open("/proc/self/status", O_RDONLY | O_CLOEXEC);
+  if (file < 0) return false;
+  char status[4096] = {};
+  const bool is_read = read(file, status, sizeof status - 1) > 0;
+  close(file);
+  const char* const field = std::strstr(status, kField);
+  return is_read && agent.vouched_filters != nullptr &&
+         (field == nullptr || std::atoi(field + sizeof kField) <= std::atoi(agent.vouched_filters));
 }
 
 Mailbox* attach_mailbox() {
   const char* const variable = std::getenv(kMailboxVariable);
-  if (variable == nullptr) return nullptr;
+  if (variable == nullptr || !are_filters_vouched_for()) return nullptr;
   const int id = std::atoi(variable);
   // The recorder may be long gone, and the id another segment's.
   shmid_ds status{};
   if (shmctl(id, IPC_STAT, &status) != 0 || status.shm_segsz != sizeof(Mailbox)) return nullptr;
   auto* const attached = static_cast<Mailbox*>(shmat(id, nullptr, 0));
   if (reinterpret_cast<std::intptr_t>(attached) == -1) return nullptr;
-  if (attached->magic == Mailbox::kMagic) return attached;
+  if (attached->magic == Mailbox::kMagic && !attached->is_closed) return attached;
   shmdt(attached);
   return nullptr;
 }
 
-// The child of a fork has its parent's answer, unless there are new libraries: those
-// may be bound past the hooks, by RTLD_DEEPBIND.
-bool can_watcher_wait() {
-  static const bool could_at_start =
-      can_notice_libraries() && !has_other_thread_hook() && !imports_call_for_watcher();
-  return could_at_start && !has_loaded_libraries();
+// The mailbox, and the unwinder's caches, which are all of .bss but its ends: the start files have
+// variables at the front, and musl's malloc uses the rest of the last page.
+void give_memory_back() {
+  if (!agent.has_memory.exchange(false)) return;
+  const auto page = static_cast<std::uintptr_t>(getpagesize());
+  const auto page_of = [&](char* at) { return at - reinterpret_cast<std::uintptr_t>(at) % page; };
+  char* const caches = page_of(__bss_start) + 2 * page;
+  munmap(caches, static_cast<std::size_t>(page_of(_end) - caches));
+  shmdt(agent.mailbox);
 }
 
-void count_failure() { mailbox->samplers_failed.fetch_add(1, std::memory_order_relaxed); }
+Reason obstacle() {
+  if (__register_atfork == nullptr) return Reason::other_libc;
+  // ThreadSanitizer holds signals back until the stack has changed, reports our copies as races,
+  // and dies if a new thread calls libc before it does.
+  if (__tsan_init != nullptr) return Reason::thread_sanitizer;
+  return obstacle_in_restrictions();
+}
 
-void start_sampling() {
-  // Never destroyed, so that exit handlers are sampled too.
-  alignas(Sampler) static char storage[sizeof(Sampler)];
-  static auto* const sampler = new (storage) Sampler;
+void restart_in_child() {
+  if (!agent.has_memory) return;
+  agent.pid = getpid();
+  agent.visits = 0;
+  forget_timers();
+  if (const Visit visit; visit) sample_this_thread(Subject::process_started);
+}
 
-  running_sampler.store(nullptr, std::memory_order_relaxed);
-  watcher = Watcher::needless;
-  if (mailbox->is_closed.load(std::memory_order_relaxed)) return;
+[[gnu::constructor]] void construct_agent() { start_agent(); }
+
+}  // namespace
+
+Visit::Visit(From from) {
+  if (agent.signal == 0) return;
+  has_blocked_ = from == From::program;
+  if (has_blocked_) mask_ = exchange_mask(kAllSignals);
+  if (getpid() != agent.pid) return;
+  ++agent.visits;
+  is_inside_ = agent.signal != 0;
+  if (!is_inside_) --agent.visits;
+}
+
+Visit::~Visit() {
+  if (is_inside_) --agent.visits;
+  if (has_blocked_) exchange_mask(is_inside_ ? up_to_date(mask_) : mask_);
+  errno = saved_errno_;
+}
+
+void start_agent() {
+  // It orders nothing: this runs before pthread_create has made a thread.
+  SIGWALK_AGENT_LASTING static std::atomic<bool> has_started{false};
+  if (has_started.exchange(true, std::memory_order_relaxed)) return;
   const int saved_errno = errno;
-  SamplerOptions options;
-  options.period = std::chrono::nanoseconds(mailbox->period_nanoseconds);
-  options.max_depth = kMaxDepth;
-  // We start before the program, so we cannot see what alternate stacks it will have.
-  options.handler_stack = HandlerStack::interrupted;
-  options.on_sample = [](void*, const Sample& sample) { post_sample(*mailbox, sample); };
-  if (sampler->start_unwatched(options)) {
-    count_failure();
-  } else {
-    sampler->add_this_thread();  // The signal may have been blocked across exec.
-    mailbox->samplers_started.fetch_add(1, std::memory_order_relaxed);
-    sampled_process = getpid();
-    running_sampler.store(sampler, std::memory_order_release);
-    std::atomic_thread_fence(std::memory_order_seq_cst);
-    if (watcher == Watcher::wanted || sampler->stats().threads > 1 || !can_watcher_wait()) {
-      start_watcher();
+  libc.find_all();
+  agent.mailbox = attach_mailbox();
+  if (agent.mailbox != nullptr) {
+    agent.has_memory = true;
+    agent.pid = getpid();
+    agent.event_descriptor = agent.mailbox->event_descriptor;
+    std::memcpy(agent.name, program_invocation_short_name,
+                strnlen(program_invocation_short_name, sizeof agent.name));
+    Reason reason = obstacle();
+    if (reason == Reason::none && !take_a_signal()) reason = Reason::both_signals;
+    if (const Visit visit; visit) {
+      remember_program();
+      __register_atfork(nullptr, nullptr, restart_in_child, nullptr);
+      adopt_first_thread();
+    } else {
+      Message(Subject::process_started, reason).post();
+      give_memory_back();
     }
   }
   errno = saved_errno;
 }
 
-[[gnu::constructor]] void start_agent() {
+void stand_aside(Reason reason) {
+  const int signal = agent.signal.exchange(0);
+  if (signal == 0) return;
+  silence(signal, reason);
+  give_signals_back();
+}
+
+void withdraw(Reason reason) {
+  if (!agent.has_memory || getpid() != agent.pid) return;
+  if (const Visit visit; visit) stand_aside(reason);
   const int saved_errno = errno;
-  mailbox = attach_mailbox();
-  if (mailbox != nullptr && __tsan_init != nullptr) {
-    // ThreadSanitizer holds signals back until the stack has changed, reports our copies as races,
-    // and dies if a new thread calls libc before it does.
-    count_failure();
-  } else if (mailbox != nullptr) {
-    remember_program();
-    remember_libraries();
-    start_sampling();
-    // The library leaves a child's Sampler stopped. To start it again is up to its user.
-    pthread_atfork(nullptr, nullptr, start_sampling);
-  }
+  while (agent.visits != 0) pause_briefly();
+  give_memory_back();
   errno = saved_errno;
 }
-
-}  // namespace
-
-bool is_sampling() { return running_sampler.load(std::memory_order_relaxed) != nullptr; }
-
-void sample_this_thread() {
-  with_sampler([](Sampler& sampler) { sampler.add_this_thread(); });
-}
-
-void start_watcher() {
-  Watcher seen = Watcher::needless;
-  watcher.compare_exchange_strong(seen, Watcher::wanted);
-  if (seen == Watcher::started || is_inside_watch) return;
-  std::atomic_thread_fence(std::memory_order_seq_cst);
-  if (!is_sampling()) return;
-  // The program's handlers may fork or jump, and must not do so under our locks.
-  sigset_t all;
-  sigfillset(&all);
-  const sigset_t mask = exchange_signal_mask(all);
-  with_sampler([](Sampler& sampler) {
-    is_inside_watch = true;
-    if (!sampler.watch()) watcher = Watcher::started;
-    is_inside_watch = false;
-  });
-  exchange_signal_mask(mask);
-}
-
-bool has_watcher() { return watcher == Watcher::started; }
-
-bool is_starting_watcher() { return is_inside_watch; }
 
 }  // namespace sigwalk::tool

@@ -1,4 +1,6 @@
 {
-  global: __gmon_start__; dlopen; pthread_create; pthread_sigmask; sigprocmask;
+  global:
+    __sysv_signal; mlockall; prctl; prlimit; prlimit64; pthread_create; pthread_sigmask; setrlimit;
+    setrlimit64; sigaction; sigaltstack; signal; sigprocmask; syscall;
   local: *;
 };

@@ -11,6 +11,7 @@
 
 #include "tools/mailbox.h"
 #include "tools/record/failure.h"
+#include "tools/record/proc.h"
 
 namespace sigwalk::tool {
 namespace {
@@ -40,14 +41,16 @@ void export_agent(int mailbox_id) {
   const char* const asan = std::getenv("ASAN_OPTIONS");
   const std::string asan_options =
       "verify_asan_link_order=0:" + std::string(asan != nullptr ? asan : "");
-  if (setenv("LD_PRELOAD", preload.c_str(), 1) != 0 ||
+  const std::string filters = std::to_string(10'000 + number_in_status("self", "Seccomp_filters"));
+  if (setenv(kFiltersVariable, filters.c_str() + 1, 1) != 0 ||
+      setenv("LD_PRELOAD", preload.c_str(), 1) != 0 ||
       setenv("ASAN_OPTIONS", asan_options.c_str(), 1) != 0 ||
       setenv(kMailboxVariable, std::to_string(mailbox_id).c_str(), 1) != 0) {
     throw system_failure("cannot set the environment");
   }
 }
 
-// The recorder holds a descriptor for each module. The child keeps its own limit.
+// The recorder holds a descriptor for each module and thread. The child keeps its own limit.
 void raise_descriptor_limit() {
   rlimit limit{};
   if (getrlimit(RLIMIT_NOFILE, &limit) != 0) return;
@@ -101,22 +104,19 @@ Child::Child(const std::string& program, std::vector<std::string> arguments, int
   raise_descriptor_limit();
 }
 
-std::optional<Outcome> Child::wait_for(std::chrono::milliseconds timeout) {
-  const timespec limit{timeout.count() / 1000, timeout.count() % 1000 * 1'000'000};
-  siginfo_t info{};
-  const int signal = sigtimedwait(&awaited_, &info, &limit);
-  if (signal < 0) return std::nullopt;
-  if (signal != SIGCHLD) {
+Outcome Child::wait() {
+  int status = 0;
+  rusage usage{};
+  while (wait4(pid_, &status, WNOHANG, &usage) != pid_) {
+    siginfo_t info{};
+    const int signal = sigwaitinfo(&awaited_, &info);
+    if (signal < 0 || signal == SIGCHLD) continue;
     // The terminal sends Ctrl-C to the whole group, so the child has had it.
     const bool is_typed = info.si_code == SI_KERNEL && signal != SIGHUP;
     if (!is_typed && info.si_pid != pid_) kill(pid_, signal);
-    return std::nullopt;
   }
-  int status = 0;
-  rusage usage{};
-  if (wait4(pid_, &status, WNOHANG, &usage) != pid_) return std::nullopt;
-  return Outcome{WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status),
-                 to_duration(usage.ru_utime) + to_duration(usage.ru_stime)};
+  return {WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status),
+          to_duration(usage.ru_utime) + to_duration(usage.ru_stime)};
 }
 
 }  // namespace sigwalk::tool

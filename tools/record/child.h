@@ -7,7 +7,6 @@
 
 #include <chrono>
 #include <csignal>
-#include <optional>
 #include <string>
 #include <vector>
 
@@ -24,8 +23,10 @@ class Child {
   // that would end the recorder are the child's.
   Child(const std::string& program, std::vector<std::string> arguments, int mailbox_id);
 
-  // Returns nothing if it is still running.
-  std::optional<Outcome> wait_for(std::chrono::milliseconds timeout);
+  [[nodiscard]] pid_t pid() const { return pid_; }
+
+  // Passes signals on until it has ended.
+  Outcome wait();
 
  private:
   pid_t pid_;

@@ -38,26 +38,13 @@ std::string interpreter_of(const std::string& path) {
   return std::string(line.substr(0, line.find_first_of(" \t\n")));
 }
 
-// Why the loader would not preload the agent, or null.
-const char* obstacle_in(const std::string& path) {
-  struct stat status {};
-  if (stat(path.c_str(), &status) != 0) return nullptr;
-  if ((status.st_mode & S_ISUID) != 0) return "is set-uid";
-  if ((status.st_mode & S_ISGID) != 0 && (status.st_mode & S_IXGRP) != 0) return "is set-gid";
-  if (getuid() != 0 && getxattr(path.c_str(), "security.capability", nullptr, 0) > 0) {
-    return "has file capabilities";
+// The loader has no interpreter, just as a static program has none. But it is a library too.
+bool has_soname(const std::string& path, const Elf64_Phdr& dynamic) {
+  for (std::uint64_t at = 0; at < dynamic.p_filesz; at += sizeof(Elf64_Dyn)) {
+    const auto tag = read_at<Elf64_Dyn>(path, dynamic.p_offset + at).d_tag;
+    if (tag == DT_SONAME || tag == DT_NULL) return tag == DT_SONAME;
   }
-  const auto elf = read_at<Elf64_Ehdr>(path, 0);
-  if (std::memcmp(elf.e_ident, ELFMAG, SELFMAG) != 0) return nullptr;
-  if (elf.e_ident[EI_CLASS] != ELFCLASS64 ||
-      elf.e_machine != read_at<Elf64_Ehdr>("/proc/self/exe", 0).e_machine) {
-    return "is for another architecture";
-  }
-  for (std::size_t i = 0; i < elf.e_phnum; ++i) {
-    const auto segment = read_at<Elf64_Phdr>(path, elf.e_phoff + i * sizeof(Elf64_Phdr));
-    if (segment.p_type == PT_INTERP) return nullptr;
-  }
-  return "is statically linked";
+  return false;
 }
 
 void check_preloadable(std::string path) {
@@ -90,6 +77,28 @@ std::string search_path(const std::string& name) {
 }
 
 }  // namespace
+
+const char* obstacle_in(const std::string& path) {
+  struct stat status {};
+  if (stat(path.c_str(), &status) != 0) return nullptr;
+  if ((status.st_mode & S_ISUID) != 0) return "is set-uid";
+  if ((status.st_mode & S_ISGID) != 0 && (status.st_mode & S_IXGRP) != 0) return "is set-gid";
+  if (getuid() != 0 && getxattr(path.c_str(), "security.capability", nullptr, 0) > 0) {
+    return "has file capabilities";
+  }
+  const auto elf = read_at<Elf64_Ehdr>(path, 0);
+  if (std::memcmp(elf.e_ident, ELFMAG, SELFMAG) != 0) return nullptr;
+  if (elf.e_ident[EI_CLASS] != ELFCLASS64 ||
+      elf.e_machine != read_at<Elf64_Ehdr>("/proc/self/exe", 0).e_machine) {
+    return "is for another architecture";
+  }
+  for (std::size_t i = 0; i < elf.e_phnum; ++i) {
+    const auto segment = read_at<Elf64_Phdr>(path, elf.e_phoff + i * sizeof(Elf64_Phdr));
+    if (segment.p_type == PT_INTERP) return nullptr;
+    if (segment.p_type == PT_DYNAMIC && has_soname(path, segment)) return nullptr;
+  }
+  return "is statically linked";
+}
 
 std::string find_program(const std::string& name) {
   std::string path = name.find('/') != std::string::npos ? name : search_path(name);

@@ -5,19 +5,19 @@
 #include <unistd.h>
 
 #include <cstdio>
+#include <future>
 #include <system_error>
 
 #include "sigwalk/profile.h"
 #include "tools/record/child.h"
 #include "tools/record/collector.h"
 #include "tools/record/failure.h"
+#include "tools/record/inbox.h"
 #include "tools/record/program.h"
 #include "tools/record/summary.h"
 
 namespace sigwalk::tool {
 namespace {
-
-constexpr std::chrono::milliseconds kCollectPeriod(20);
 
 // Leaves the file as it was, or absent.
 void check_writable(const std::string& path) {
@@ -41,7 +41,8 @@ void check(std::error_code error, const std::string& what) {
 }  // namespace
 
 int record(const RecordOptions& options) {
-  if (!profile_format_of(options.output)) {
+  const std::optional<ProfileFormat> format = profile_format_of(options.output);
+  if (!format) {
     throw Failure("unknown format: " + options.output + " must end in .svg, .folded or .pb.gz");
   }
   const std::string program = find_program(options.command.front());
@@ -57,20 +58,24 @@ int record(const RecordOptions& options) {
 
   const auto start = std::chrono::system_clock::now();
   const auto steady_start = std::chrono::steady_clock::now();
-  Collector collector(period, profile);
-  Child child(program, options.command, collector.mailbox_id());
-  std::optional<Outcome> outcome;
-  while (!(outcome = child.wait_for(kCollectPeriod))) collector.collect();
-  // Or the time that it takes to find the summary's names would count.
-  check(profile.set_time(start, std::chrono::steady_clock::now() - steady_start),
-        "cannot make a profile");
+  Inbox inbox(period);
+  Child child(program, options.command, inbox.id());
+  // Labels keep the stacks of each thread apart, which takes memory. Only pprof shows them.
+  const bool has_labels = *format == ProfileFormat::pprof;
+  // The thread inherits a mask that leaves the child's signals to this one.
+  auto collecting = std::async(std::launch::async,
+                               [&] { return collect(inbox, child.pid(), profile, has_labels); });
+  const Outcome outcome = child.wait();
+  inbox.close();
+  const auto duration = std::chrono::steady_clock::now() - steady_start;
 
-  Summary summary = std::move(collector).finish();
-  summary.cpu_time = outcome->cpu_time;
+  Summary summary = collecting.get();
+  check(profile.set_time(start, duration), "cannot make a profile");
+  summary.cpu_time = outcome.cpu_time;
   print(summary, profile);
   check(profile.write(options.output), "cannot write " + options.output);
   std::fprintf(stderr, "sigwalk: wrote %s\n", options.output.c_str());
-  return outcome->exit_status;
+  return outcome.exit_status;
 }
 
 }  // namespace sigwalk::tool

@@ -44,26 +44,34 @@ void print_warnings(const Summary& summary) {
     std::fprintf(stderr, "sigwalk: %" PRIu64 " stacks were cut at %zu frames\n", summary.cut,
                  kMaxDepth);
   }
-  if (summary.samplers_failed != 0) {
-    std::fprintf(stderr,
-                 "sigwalk: sampling could not start in %" PRIu64
-                 " processes: SIGURG was in use,\n"
-                 "         a resource ran out, or the program uses ThreadSanitizer\n",
-                 summary.samplers_failed);
-  } else if (summary.samplers_started == 0) {
-    std::fputs("sigwalk: the agent never started: the program may be static or set-uid\n", stderr);
-  }
+  summary.unsampled.print();
   const nanoseconds missed = summary.cpu_time - summary.sampled_time;
   if (missed > summary.cpu_time / 10 && missed > std::chrono::milliseconds(50)) {
-    std::fprintf(
-        stderr,
-        "sigwalk: %.3f s is in no sample. Likely causes: very short processes or threads;\n"
-        "         children that are static or set-uid, or lost LD_PRELOAD\n",
-        seconds(missed));
+    std::fprintf(stderr, "sigwalk: %.3f s is in no sample%s\n", seconds(missed),
+                 summary.unsampled.empty()
+                     ? ", as a rule because processes or threads were very short"
+                     : "");
   }
 }
 
 }  // namespace
+
+void Unsampled::add(pid_t pid, const std::string& name, const std::string& reason) {
+  ++groups_.try_emplace({name, reason}, Group{pid, 0}).first->second.count;
+}
+
+void Unsampled::print() const {
+  for (const auto& [key, group] : groups_) {
+    // A program chooses its name, which must not reach the terminal as a command.
+    std::string name = key.first;
+    std::replace_if(
+        name.begin(), name.end(), [](char c) { return c < ' ' || c > '~'; }, '?');
+    const std::string more =
+        group.count > 1 ? " and " + std::to_string(group.count - 1) + " more" : "";
+    std::fprintf(stderr, "sigwalk: not sampled: %s (process %d%s) %s\n", name.c_str(), group.first,
+                 more.c_str(), key.second.c_str());
+  }
+}
 
 void print(const Summary& summary, Profile& profile) {
   print_top_functions(summary, profile);

@@ -1,0 +1,76 @@
+"""The command's arguments, streams and exit status."""
+
+import os
+import pty
+import shutil
+import signal
+import unittest
+from pathlib import Path
+
+from recording import BURN, SIGWALK, STATIC_PROGRAM, WORKLOAD, RecordTest
+
+
+class Refusals(RecordTest):
+    def assert_refused(self, cause: str, *arguments: str, status: int = 125) -> None:
+        Path("sigwalk.svg").write_text("earlier")
+        files = sorted(os.listdir())
+        self.assertIn(cause, self.sigwalk(*arguments, status=status))
+        self.assertEqual(sorted(os.listdir()), files)
+        self.assertEqual(Path("sigwalk.svg").read_text(), "earlier")
+
+    def test_bad_command(self) -> None:
+        self.assert_refused("give a command", "--")
+        self.assert_refused("not found", "--", "no-such-command", status=127)
+        self.assert_refused("No such file", "-o", "new.svg", "--", "./none", status=127)
+        self.assert_refused("Permission denied", "--", "./sigwalk.svg", status=126)
+
+    def test_bad_options(self) -> None:
+        os.mkdir("folder.svg")
+        for cause, *options in [("unknown format", "-o", "out.txt"),
+                                ("No such file", "-o", "none/out.svg"),
+                                ("Is a directory", "-o", "folder.svg"),
+                                *(("frequency", "-F", hz) for hz in "0 -1 x 1.5 10001".split())]:
+            self.assert_refused(cause, *options, "--", "touch", "ran")
+
+    def test_static_program(self) -> None:
+        self.assert_refused("statically linked", "--", STATIC_PROGRAM, "--version")
+        Path("script").write_text(f"#! {STATIC_PROGRAM} --version\n")
+        os.chmod("script", 0o755)
+        self.assert_refused("statically linked", "--", "./script")
+
+    def test_set_uid_program(self) -> None:
+        os.chmod(shutil.copy("/bin/true", "."), 0o4700)
+        self.assert_refused("set-uid", "--", "./true")
+
+
+class Transparency(RecordTest):
+    def test_streams_arguments_and_status(self) -> None:
+        summary = self.record("sh", "-c", 'cat; printf "%s|" "$@"; echo err >&2; exit 42',
+                              "sh", "[a,b]", "", "--", "-o", input=b"in\0", status=42)
+        self.assertEqual(self.stdout, b"in\0[a,b]||--|-o|")
+        self.assertTrue(summary.startswith("err\n"))
+
+    def test_ctrl_c_and_kill(self) -> None:
+        for stop in signal.SIGINT, signal.SIGTERM:
+            pid, terminal = pty.fork()
+            if pid == 0:
+                signal.signal(signal.SIGINT, signal.SIG_DFL)
+                os.execl(SIGWALK, "sigwalk", "record", "-o", f"{os.getcwd()}/out.folded", "--",
+                         WORKLOAD, "burn", "100", "pause")
+            self.addCleanup(os.close, terminal)
+            self.assertIn(b"paused", os.read(terminal, 100))
+            if stop == signal.SIGINT:
+                os.write(terminal, b"\x03")
+            else:
+                os.kill(pid, stop)
+            self.assertEqual(os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1]), 128 + stop)
+            self.assert_time(BURN, 100)
+            os.remove("out.folded")
+
+    def test_without_root_from_an_awkward_prefix(self) -> None:
+        self.record("sh", "-c", "./record_workload close burn 100", **self.as_nobody(WORKLOAD))
+        self.assert_time(BURN, 100)
+
+
+if __name__ == "__main__":
+    unittest.main()

@@ -1,0 +1,146 @@
+#include "tools/agent/threads.h"
+
+#include <sys/mman.h>
+
+#include <cstddef>
+
+#include "sigwalk/memory.h"
+#include "tools/agent/agent.h"
+#include "tools/agent/libc.h"
+#include "tools/agent/sample.h"
+#include "tools/agent/timers.h"
+
+namespace sigwalk::tool {
+namespace {
+
+// A sample needs far less, but the program's handlers run there too if they have SA_ONSTACK.
+constexpr std::size_t kStackSize = 192 << 10;
+constexpr std::size_t kGuardSize = 64 << 10;
+constexpr stack_t kNoStack{nullptr, SS_DISABLE, 0};
+
+pthread_key_t ending_key;
+
+// The handler reads these, so they change only in a Visit, or to a value that is as safe.
+SIGWALK_AGENT_PER_THREAD char* own_stack = nullptr;
+SIGWALK_AGENT_PER_THREAD stack_t programs_stack = kNoStack;
+
+struct ThreadStart {
+  void* (*routine)(void*);
+  void* argument;
+};
+
+// Returns the end of it at which a ThreadStart may lie, or null.
+ThreadStart* map_stack() {
+  void* const memory = mmap(nullptr, kGuardSize + kStackSize, PROT_NONE,
+                            MAP_PRIVATE | MAP_ANONYMOUS | MAP_STACK | MAP_NORESERVE, -1, 0);
+  if (memory == MAP_FAILED) return nullptr;
+  char* const stack = static_cast<char*>(memory) + kGuardSize;
+  if (mprotect(stack, kStackSize, PROT_READ | PROT_WRITE) == 0) {
+    return reinterpret_cast<ThreadStart*>(stack + kStackSize) - 1;
+  }
+  munmap(memory, kGuardSize + kStackSize);
+  return nullptr;
+}
+
+char* stack_of(ThreadStart* start) { return reinterpret_cast<char*>(start + 1) - kStackSize; }
+
+void unmap_stack(char* stack) { munmap(stack - kGuardSize, kGuardSize + kStackSize); }
+
+// A signal whose frame does not fit kills; 8 KiB is the customary least size. And a local array
+// stays the alternate stack after its function has returned, when other frames have its place.
+bool can_take_samples(const stack_t& stack) {
+  if ((stack.ss_flags & SS_DISABLE) != 0) return true;
+  const auto low = reinterpret_cast<std::uintptr_t>(stack.ss_sp);
+  const std::optional<StackBounds> thread = thread_stack();
+  return stack.ss_size >= 8192 && !(thread && thread->low <= low && low < thread->high);
+}
+
+void use_own_stack() {
+  const stack_t own{own_stack, 0, kStackSize};
+  if (own_stack != nullptr) libc.sigaltstack(&own, nullptr);
+}
+
+void adopt_thread(ThreadStart* start, Subject announcement) {
+  if (start != nullptr) {
+    own_stack = stack_of(start);
+    pthread_setspecific(ending_key, own_stack);
+  }
+  libc.sigaltstack(nullptr, &programs_stack);
+  if ((programs_stack.ss_flags & SS_DISABLE) != 0) use_own_stack();
+  if (!can_take_samples(programs_stack)) return stand_aside(Reason::alternate_stack);
+  sample_this_thread(announcement);
+}
+
+void on_thread_end(void*) {
+  const Visit visit;
+  if (!visit) return;
+  delete_own_timer();
+  // It fails if the thread is ending in a handler on that stack.
+  stack_t present = kNoStack;
+  libc.sigaltstack(nullptr, &present);
+  if (present.ss_sp != own_stack || libc.sigaltstack(&kNoStack, nullptr) == 0) {
+    unmap_stack(own_stack);
+  }
+  own_stack = nullptr;
+}
+
+[[gnu::noinline]] ThreadStart begin_thread(ThreadStart* boxed) {
+  const ThreadStart start = *boxed;
+  if (const Visit visit; visit) adopt_thread(boxed, Subject::thread_started);
+  return start;
+}
+
+void* run_sampled(void* boxed) {
+  const ThreadStart start = begin_thread(static_cast<ThreadStart*>(boxed));
+  return start.routine(start.argument);  // A tail call, which keeps the agent out of the profile.
+}
+
+}  // namespace
+
+void adopt_first_thread() {
+  pthread_key_create(&ending_key, on_thread_end);
+  adopt_thread(map_stack(), Subject::process_started);
+}
+
+bool will_see_thread_end() { return own_stack != nullptr; }
+
+bool is_on_programs_alternate_stack() {
+  return reinterpret_cast<std::uintptr_t>(__builtin_frame_address(0)) -
+             reinterpret_cast<std::uintptr_t>(programs_stack.ss_sp) <
+         programs_stack.ss_size;
+}
+
+// NOLINTBEGIN(readability-inconsistent-declaration-parameter-name): libc's are reserved.
+
+extern "C" int pthread_create(pthread_t* thread, const pthread_attr_t* attributes,
+                              void* (*routine)(void*), void* argument) noexcept {
+  start_agent();
+  ThreadStart* start = nullptr;
+  if (const Visit visit; visit) start = map_stack();
+  if (start != nullptr) {
+    *start = {routine, argument};
+    if (libc.pthread_create(thread, attributes, run_sampled, start) == 0) return 0;
+    unmap_stack(stack_of(start));  // It may be what the thread lacked.
+  }
+  return libc.pthread_create(thread, attributes, routine, argument);
+}
+
+extern "C" int sigaltstack(const stack_t* wanted, stack_t* before) noexcept {
+  const stack_t stack = wanted != nullptr ? *wanted : kNoStack;  // `before` may be the same.
+  if (wanted != nullptr) {
+    if (const Visit visit; visit && !can_take_samples(stack)) stand_aside(Reason::alternate_stack);
+  }
+  if (libc.sigaltstack(wanted, before) != 0) return -1;
+  if (before != nullptr && own_stack != nullptr && before->ss_sp == own_stack) *before = kNoStack;
+  if (wanted == nullptr) return 0;
+  if (const Visit visit; visit) {
+    const bool is_disabled = (stack.ss_flags & SS_DISABLE) != 0;
+    programs_stack = is_disabled ? kNoStack : stack;
+    if (is_disabled) use_own_stack();
+  }
+  return 0;
+}
+
+// NOLINTEND(readability-inconsistent-declaration-parameter-name)
+
+}  // namespace sigwalk::tool

@@ -1,0 +1,43 @@
+// Finds the file of a module that a sample has described.
+//
+// The loader's path may lead elsewhere by now, or nowhere: the file may have been replaced or
+// deleted, or be a memfd, and the path may be relative. While the process lives, the kernel knows.
+
+#ifndef SIGWALK_TOOLS_RECORD_MODULE_FILES_H_
+#define SIGWALK_TOOLS_RECORD_MODULE_FILES_H_
+
+#include <sys/types.h>
+
+#include <cstdint>
+#include <map>
+#include <string>
+#include <tuple>
+
+#include "sigwalk/profile.h"
+#include "tools/mailbox.h"
+
+namespace sigwalk::tool {
+
+struct PostedModule {
+  ModuleHeader header;
+  std::string build_id;  // In hexadecimal.
+  std::string path;
+};
+
+class ModuleFiles {
+ public:
+  explicit ModuleFiles(Profile& profile) : profile_(profile) {}
+
+  // The path to give to Profile::locate_in_file(). It lasts as long as this object.
+  const std::string& path_of(const PostedModule& module, pid_t tid);
+
+ private:
+  std::string introduce(const PostedModule& module, pid_t tid);
+
+  Profile& profile_;
+  std::map<std::tuple<std::uintptr_t, std::string, std::string>, std::string, std::less<>> paths_;
+};
+
+}  // namespace sigwalk::tool
+
+#endif  // SIGWALK_TOOLS_RECORD_MODULE_FILES_H_
