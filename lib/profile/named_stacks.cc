@@ -22,15 +22,18 @@ NamedStacks::NamedStacks(const Data& profile) {
     }
   }
 
-  std::vector<Stack> all;
+  const Samples& samples = profile.samples;
+  std::vector<Stack> all(samples.stack_count());
+  for (std::size_t sample = 0; sample < samples.size(); ++sample) {
+    all[samples.stack_of(sample)].value += samples.value(sample, profile.default_type);
+  }
   std::vector<std::uint32_t> leaf_first;
-  for (std::size_t sample = 0; sample < profile.samples.size(); ++sample) {
+  for (std::size_t stack = 0; stack < all.size(); ++stack) {
     leaf_first.clear();
-    profile.samples.for_each_location(sample, [&](std::uint32_t location) {
+    samples.for_each_location(stack, [&](std::uint32_t location) {
       for (const std::uint32_t name : names_at[location]) leaf_first.push_back(name);
     });
-    all.push_back({{leaf_first.rbegin(), leaf_first.rend()},
-                   profile.samples.value(sample, profile.default_type)});
+    all[stack].names.assign(leaf_first.rbegin(), leaf_first.rend());
   }
   std::sort(all.begin(), all.end(),
             [](const Stack& a, const Stack& b) { return a.names < b.names; });

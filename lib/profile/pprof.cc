@@ -1,15 +1,15 @@
 // pprof's format: a gzipped perftools.profiles.Profile message.
 
-#include <zlib.h>
-
+#include <algorithm>
 #include <map>
-#include <memory>
+#include <numeric>
 #include <protozero/pbf_writer.hpp>
 #include <tuple>
-#include <unordered_map>
 #include <utility>
 
 #include "lib/profile/formats.h"
+#include "lib/profile/gzip.h"
+#include "lib/profile/interner.h"
 #include "lib/profile/text.h"
 
 namespace sigwalk::internal::profile {
@@ -67,14 +67,25 @@ struct FunctionField {
   enum { id = 1, name, system_name, filename };
 };
 
+// The format repeats a stack for each of its sets of labels. Side by side, the repeats compress to
+// almost nothing.
+std::vector<std::uint32_t> in_order_of_stack(const Samples& samples) {
+  std::vector<std::uint32_t> order(samples.size());
+  std::iota(order.begin(), order.end(), 0);
+  std::sort(order.begin(), order.end(), [&](std::uint32_t a, std::uint32_t b) {
+    return std::pair(samples.stack_of(a), a) < std::pair(samples.stack_of(b), b);
+  });
+  return order;
+}
+
 class Encoder {
  public:
   explicit Encoder(const Data& profile) : profile_(profile) {}
 
-  std::string encode() && {
+  std::optional<std::string> encode() && {
     string_id("");  // The format wants it first.
     add_description();
-    for (std::size_t sample = 0; sample < profile_.samples.size(); ++sample) add_sample(sample);
+    for (const std::uint32_t sample : in_order_of_stack(profile_.samples)) add_sample(sample);
     // The format wants the program first.
     const Locations& locations = profile_.locations;
     for (const bool is_program : {true, false}) {
@@ -84,18 +95,26 @@ class Encoder {
     }
     for (std::size_t i = 0; i < locations.size(); ++i) add_location(i + 1, locations[i]);
     add_functions();
-    for (const std::string_view text : strings_) {
-      message_.add_string(ProfileField::string_table, valid_utf8(text));
+    for (std::size_t id = 0; id < strings_.size(); ++id) {
+      message().add_string(ProfileField::string_table, valid_utf8(strings_[id]));
     }
-    return std::move(bytes_);
+    gzip_.add(pending_);
+    return std::move(gzip_).finish();
   }
 
  private:
-  std::uint64_t string_id(std::string_view text) {
-    const auto [entry, is_new] = string_ids_.try_emplace(text, strings_.size());
-    if (is_new) strings_.push_back(text);
-    return entry->second;
+  // The writer for the next field of the whole message. The fields before it are complete, so this
+  // is when they can be compressed.
+  pbf_writer& message() {
+    constexpr std::size_t kBatchSize = 32 << 10;
+    if (pending_.size() >= kBatchSize) {
+      gzip_.add(pending_);
+      pending_.clear();
+    }
+    return writer_;
   }
+
+  std::uint64_t string_id(std::string_view text) { return strings_.intern(text); }
 
   std::uint64_t function_id(const SourceLine& line) {
     const std::tuple names{string_id(line.function), string_id(line.system_name),
@@ -106,32 +125,33 @@ class Encoder {
   void add_description() {
     using std::chrono::nanoseconds;
     for (const Type& type : profile_.types) add_value_type(ProfileField::sample_type, type);
-    message_.add_uint64(ProfileField::default_sample_type,
-                        string_id(profile_.types[profile_.default_type].name));
+    message().add_uint64(ProfileField::default_sample_type,
+                         string_id(profile_.types[profile_.default_type].name));
     // pprof crashes on merging profiles that have no period type.
     add_value_type(ProfileField::period_type, profile_.period != 0
                                                   ? profile_.period_type
                                                   : profile_.types[profile_.default_type]);
-    message_.add_int64(ProfileField::period, profile_.period);
-    message_.add_int64(ProfileField::time_nanos,
-                       nanoseconds(profile_.start.time_since_epoch()).count());
-    message_.add_int64(ProfileField::duration_nanos, profile_.duration.count());
+    message().add_int64(ProfileField::period, profile_.period);
+    message().add_int64(ProfileField::time_nanos,
+                        nanoseconds(profile_.start.time_since_epoch()).count());
+    message().add_int64(ProfileField::duration_nanos, profile_.duration.count());
     if (!profile_.title.empty())
-      message_.add_uint64(ProfileField::comment, string_id(profile_.title));
+      message().add_uint64(ProfileField::comment, string_id(profile_.title));
   }
 
   void add_value_type(protozero::pbf_tag_type field, const Type& type) {
-    pbf_writer out(message_, field);
+    pbf_writer out(message(), field);
     out.add_uint64(ValueTypeField::type, string_id(type.name));
     out.add_uint64(ValueTypeField::unit, string_id(type.unit));
   }
 
   void add_sample(std::size_t sample) {
     const Samples& samples = profile_.samples;
-    pbf_writer out(message_, ProfileField::sample);
+    pbf_writer out(message(), ProfileField::sample);
     {
       protozero::packed_field_uint64 ids(out, SampleField::location_id);
-      samples.for_each_location(sample, [&](std::uint32_t index) { ids.add_element(index + 1); });
+      samples.for_each_location(samples.stack_of(sample),
+                                [&](std::uint32_t index) { ids.add_element(index + 1); });
     }
     {
       protozero::packed_field_int64 values(out, SampleField::value);
@@ -154,7 +174,7 @@ class Encoder {
   }
 
   void add_mapping(std::uint64_t id, const Mapping& mapping) {
-    pbf_writer out(message_, ProfileField::mapping);
+    pbf_writer out(message(), ProfileField::mapping);
     out.add_uint64(MappingField::id, id);
     out.add_uint64(MappingField::memory_start, mapping.low);
     out.add_uint64(MappingField::memory_limit, mapping.high);
@@ -169,7 +189,7 @@ class Encoder {
   }
 
   void add_location(std::uint64_t id, const Location& location) {
-    pbf_writer out(message_, ProfileField::location);
+    pbf_writer out(message(), ProfileField::location);
     out.add_uint64(LocationField::id, id);
     out.add_uint64(LocationField::mapping_id, location.mapping_id);
     out.add_uint64(LocationField::address, location.address);
@@ -182,7 +202,7 @@ class Encoder {
 
   void add_functions() {
     for (const auto& [names, id] : function_ids_) {
-      pbf_writer out(message_, ProfileField::function);
+      pbf_writer out(message(), ProfileField::function);
       out.add_uint64(FunctionField::id, id);
       const auto [name, system_name, file] = names;
       out.add_uint64(FunctionField::name, name);
@@ -192,34 +212,15 @@ class Encoder {
   }
 
   const Data& profile_;
-  std::string bytes_;
-  pbf_writer message_{bytes_};
-  std::vector<std::string_view> strings_;
-  std::unordered_map<std::string_view, std::uint64_t> string_ids_;
+  Gzip gzip_;
+  std::string pending_;
+  pbf_writer writer_{pending_};
+  Interner<std::string_view> strings_;
   std::map<std::tuple<std::uint64_t, std::uint64_t, std::uint64_t>, std::uint64_t> function_ids_;
 };
 
-std::optional<std::string> gzip(std::string bytes) {
-  constexpr int kWithGzipHeader = 16;
-  z_stream stream{};
-  if (bytes.size() > INT32_MAX ||
-      deflateInit2(&stream, Z_DEFAULT_COMPRESSION, Z_DEFLATED, MAX_WBITS + kWithGzipHeader,
-                   MAX_MEM_LEVEL, Z_DEFAULT_STRATEGY) != Z_OK) {
-    return std::nullopt;
-  }
-  const std::unique_ptr<z_stream, int (*)(z_stream*)> owner(&stream, deflateEnd);
-  std::string packed(deflateBound(&stream, bytes.size()), '\0');
-  stream.next_in = reinterpret_cast<Bytef*>(bytes.data());
-  stream.avail_in = static_cast<uInt>(bytes.size());
-  stream.next_out = reinterpret_cast<Bytef*>(packed.data());
-  stream.avail_out = static_cast<uInt>(packed.size());
-  if (deflate(&stream, Z_FINISH) != Z_STREAM_END) return std::nullopt;
-  packed.resize(stream.total_out);
-  return packed;
-}
-
 }  // namespace
 
-std::optional<std::string> to_pprof(const Data& profile) { return gzip(Encoder(profile).encode()); }
+std::optional<std::string> to_pprof(const Data& profile) { return Encoder(profile).encode(); }
 
 }  // namespace sigwalk::internal::profile

@@ -127,17 +127,28 @@ SCENARIO_ONCE(cancellation_waits_for_the_write) {
   CHECK(output_of("cat out.folded") == text_of(profile));
 }
 
+// What counts against RLIMIT_DATA, and the stack.
+rlim_t data_in_use() {
+  const std::string pages = output_of("cut -d' ' -f6 /proc/" + std::to_string(getpid()) + "/statm");
+  return std::stoul(pages) * static_cast<rlim_t>(getpagesize());
+}
+
 SCENARIO_ONCE(running_out_of_memory_is_an_error_and_loses_nothing) {
   Profile profile({{"samples", "count"}});
   const auto main = profile.locate_by_name("main");
   rlimit limit{};
   CHECK(getrlimit(RLIMIT_DATA, &limit) == 0);
-  const rlimit low{16 << 20, limit.rlim_max};
-  CHECK(setrlimit(RLIMIT_DATA, &low) == 0);
   long added = 0;
-  std::error_code error;
-  while (!(error = profile.add_locations({main}, {1}, {{"request", added}}))) ++added;
-  CHECK(setrlimit(RLIMIT_DATA, &limit) == 0 && error == std::errc::not_enough_memory);
+  // Each round may end at another of the allocations in add().
+  for (int round = 0; round < 20; ++round) {
+    const rlimit low{data_in_use() + (256 << 10), limit.rlim_max};
+    CHECK(setrlimit(RLIMIT_DATA, &low) == 0);
+    std::error_code error;
+    while (!(error = profile.add_locations({main}, {1}, {{"request", added}}))) ++added;
+    CHECK(setrlimit(RLIMIT_DATA, &limit) == 0 && error == std::errc::not_enough_memory);
+    CHECK(text_of(profile) == "main " + std::to_string(added) + '\n');
+    CHECK(!profile.add_locations({main}, {1}, {{"request", added++}}));
+  }
   CHECK(added > 1000 && text_of(profile) == "main " + std::to_string(added) + '\n');
 }
 

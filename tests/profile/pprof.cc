@@ -2,6 +2,9 @@
 
 #include <chrono>
 #include <ctime>
+#include <random>
+#include <string>
+#include <vector>
 
 #include <sigwalk/exact.h>
 #include <sigwalk/sampler.h>
@@ -70,6 +73,32 @@ SCENARIO_ONCE(pprof_keeps_a_label_of_0) {
   CHECK(!profile.add({}, {3}, {{"shard", 0}}) && !profile.add({}, {4}, {{"shard", 1}}));
   CHECK(!profile.write("out.pb.gz"));
   CHECK_HAS(pprof("-top -tagfocus shard=0 out.pb.gz"), "accounting for 3B");
+}
+
+// The message is many times what is compressed at once, and its title alone is more than that.
+SCENARIO_ONCE(pprof_reads_the_labels_of_many_processes) {
+  const ScratchFolder folder;
+  Profile profile({{"samples", "count"}});
+  std::minstd_rand random;
+  std::string title(100'000, ' ');
+  for (char& letter : title) letter = static_cast<char>('a' + random() % 26);
+  std::vector<std::vector<Profile::Location>> stacks(1000);
+  for (auto& stack : stacks) {
+    while (stack.size() < 60)
+      stack.push_back(profile.locate_by_name(std::to_string(random() % 100)));
+  }
+  for (std::size_t pid = 1; pid <= 5000; ++pid) {
+    CHECK(
+        !profile.add_locations(stacks[pid % stacks.size()], {pid},
+                               {{"pid", pid}, {"name", "cc" + std::to_string(pid)}, {"nice", -5}}));
+  }
+  // With each stack written out five times, it would be twice this.
+  CHECK_THAT(text_of(profile, ProfileFormat::pprof).size(), <, 160'000U);
+  CHECK(!profile.set_title(title) && !profile.write("out.pb.gz"));
+  const std::string raw = pprof("-raw -tagfocus pid=4321 out.pb.gz");
+  CHECK_HAS(raw, title);
+  CHECK_HAS(raw, "\n 4321: ");
+  CHECK_HAS(raw, "name:[cc4321]\n nice:[-5] pid:[4321]");
 }
 
 SCENARIO_ONCE(pprof_opens_an_empty_profile) {

@@ -1,6 +1,7 @@
 // What a Profile keeps, and what it refuses.
 
 #include <dlfcn.h>
+#include <malloc.h>
 
 #include <array>
 #include <chrono>
@@ -64,6 +65,27 @@ SCENARIO_ONCE(text_stays_text) {
   CHECK_HAS(pprof("-raw out.pb.gz"), "\\xff");
   CHECK(output_of("/usr/bin/python3 -c 'import xml.etree.ElementTree as tree;"
                   " print(len(tree.parse(\"out.svg\").findall(\".//{*}script\")))'") == "1\n");
+}
+
+SCENARIO_ONCE(more_labels_do_not_store_a_stack_again) {
+  Profile profile({{"samples", "count"}});
+  std::vector<std::vector<Profile::Location>> stacks;
+  for (const char* name : {"a", "b", "c", "d", "e"}) {
+    stacks.emplace_back(100, profile.locate_by_name(name));
+  }
+  const auto in_use = [] { return mallinfo2().uordblks + mallinfo2().hblkhd; };
+  const std::size_t before = in_use();
+  constexpr std::size_t kProcesses = 10'000;
+  // The second round finds all that it adds, in tables that have grown since.
+  for (int round = 0; round < 2; ++round) {
+    for (std::size_t pid = 0; pid < kProcesses; ++pid) {
+      std::array<Label, 3> labels{{{"pid", pid}, {"tid", pid}, {"process", "cc1plus"}}};
+      if (round == 1) std::swap(labels[0], labels[2]);
+      for (const auto& stack : stacks) CHECK(!profile.add_locations(stack, {1}, labels));
+    }
+  }
+  CHECK_THAT((in_use() - before) / kProcesses, <, 64 + 32 * stacks.size());
+  CHECK_HAS(text_of(profile), "a;a 20000\nb;b");
 }
 
 SCENARIO_ONCE(junk_addresses_are_unknown) {
