@@ -1,11 +1,18 @@
 // A flame graph in one SVG file. It is whole without its script, which adds zoom and search.
+// The root is at the top, since that is where a file opens, however deep the stacks are.
 
 #include <algorithm>
 #include <cmath>
+#include <optional>
+#include <utility>
 
+#include "lib/profile/flame_index.h"
+#include "lib/profile/flame_layout.h"
+#include "lib/profile/flame_page.h"
 #include "lib/profile/formats.h"
 #include "lib/profile/named_stacks.h"
 #include "lib/profile/text.h"
+#include "lib/profile/xml_text.h"
 
 namespace sigwalk::internal::profile {
 namespace {
@@ -13,129 +20,19 @@ namespace {
 constexpr std::size_t kRowHeight = 17;
 constexpr std::size_t kHeadingHeight = 64;
 
-constexpr char kStyleAndControls[] = R"svg(<style>
-text, input { font: 12px sans-serif }
-.frame, #reset { cursor: pointer }
-.frame rect { stroke: white }
-.frame:hover rect { stroke: black }
-.match rect { fill: #d9a0f5 }
-.caller { opacity: .55 }
-</style>
-<rect width="100%" height="100%" fill="white"/>
-<foreignObject x="8" y="30" width="230" height="28">
-<input xmlns="http://www.w3.org/1999/xhtml" id="search" type="search" size="26"
- placeholder="Search (regular expression)" aria-label="Search"/>
-</foreignObject>
-<text id="matched" x="245" y="46"/>
-<text id="reset" x="99%" y="46" text-anchor="end" display="none">Reset zoom (Esc)</text>
-)svg";
+// A browser's time grows with the number of boxes, whatever their size.
+constexpr std::size_t kMostBoxes = 10'000;
 
-// Names reach it only through the document, so none can become code.
-constexpr char kScript[] = R"svg(<script><![CDATA[
-"use strict";
-const [search, matched, reset] =
-    ["search", "matched", "reset"].map(id => document.getElementById(id));
-// The root comes first, and each frame before its callees.
-const frames = [...document.querySelectorAll(".frame")].map(node => ({
-  node,
-  name: node.querySelector("text").textContent,
-  y: Number(node.getAttribute("y")),
-  begin: Number(node.dataset.begin),
-  end: Number(node.dataset.end),
-}));
-
-function zoom(target) {
-  const percent = time => `${100 * time / (target.end - target.begin)}%`;
-  for (const frame of frames) {
-    const begin = Math.max(frame.begin, target.begin);
-    const end = Math.min(frame.end, target.end);
-    frame.node.setAttribute("display", begin < end ? "inline" : "none");
-    frame.node.setAttribute("x", percent(begin - target.begin));
-    frame.node.setAttribute("width", percent(Math.max(end - begin, 0)));
-    frame.node.classList.toggle("caller", frame.y > target.y);
-  }
-  reset.setAttribute("display", target === frames[0] ? "none" : "inline");
-}
-
-// Names such as libc.so.6+0x27 and operator() match as typed, too.
-function matcher(query) {
-  let pattern = null;
-  try { pattern = new RegExp(query); } catch { /* Plain text, then. */ }
-  return name => query !== "" && (name.includes(query) || pattern?.test(name) === true);
-}
-
-function highlight(query) {
-  const matches = matcher(query);
-  let time = 0, countedUntil = 0;
-  for (const frame of frames.slice(1)) {
-    if (frame.node.classList.toggle("match", matches(frame.name)) && frame.end > countedUntil) {
-      time += frame.end - frame.begin;
-      countedUntil = frame.end;
-    }
-  }
-  matched.textContent = query && `Matched: ${(100 * time / frames[0].end).toFixed(1)}%`;
-}
-
-for (const frame of frames) frame.node.addEventListener("click", () => zoom(frame));
-reset.addEventListener("click", () => zoom(frames[0]));
-search.addEventListener("input", () => highlight(search.value));
-document.addEventListener("keydown", event => { if (event.key === "Escape") zoom(frames[0]); });
-]]></script>
-)svg";
-
-struct Box {
-  std::string_view name;
-  std::size_t row;
-  std::int64_t begin;
-  std::int64_t end;
-};
-
-// Sorted stacks share their callers with the stack before, so one pass merges them. The first box,
-// if there is any, spans all.
-std::vector<Box> lay_out(const NamedStacks& named) {
-  std::int64_t total = 0;
-  for (const NamedStacks::Stack& stack : named.stacks) total += stack.value;
-  if (total == 0) return {};
-
-  std::vector<Box> boxes{{"all", 0, 0, total}};
-  std::vector<std::size_t> path;  // The boxes of the stack before.
-  std::int64_t reached = 0;
-  const auto close_down_to = [&](std::size_t depth) {
-    for (; path.size() > depth; path.pop_back()) {
-      Box& box = boxes[path.back()];
-      box.end = reached;
-      // Browsers crawl on the slivers of a long run. Its callees have gone already, so it is last.
-      if (box.end - box.begin <= total / 20'000) boxes.pop_back();
-    }
-  };
-  for (const auto& [names, value] : named.stacks) {
-    std::size_t shared = 0;
-    while (shared < std::min(path.size(), names.size()) &&
-           boxes[path[shared]].name.data() == named.names[names[shared]].data()) {
-      ++shared;
-    }
-    close_down_to(shared);
-    while (path.size() < names.size()) {
-      boxes.push_back({named.names[names[path.size()]], path.size() + 1, reached, reached});
-      path.push_back(boxes.size() - 1);
-    }
-    reached += value;
-  }
-  close_down_to(0);
-  return boxes;
-}
-
-std::string xml_text(std::string_view bytes) {
-  std::string text;
-  for (const char c : printable(bytes)) {
-    if (c == '<' || c == '>' || c == '&') {
-      text += formatted("&#%d;", c);
-    } else {
-      text += c;
-    }
-  }
-  return text;
-}
+// In bytes. What is not the boxes or the index is the heading, the style and the script.
+constexpr std::size_t kFileLimit = 5 << 20;
+constexpr std::size_t kBoxesLimit = 7 << 19;
+constexpr std::size_t kBoxesAndIndexLimit = kFileLimit - (32 << 10);
+constexpr std::size_t kHeadingLimit = 8 << 10;
+constexpr std::size_t kLeastNameLimit = 128;
+static_assert(kBoxesLimit + kMostBoxes * kLeastIndexPerBox <= kBoxesAndIndexLimit);
+static_assert(kBoxesAndIndexLimit + 2 * kHeadingLimit + sizeof kFlameStyle + sizeof kFlameControls +
+                  sizeof kFlameScript + 1024 <
+              kFileLimit);
 
 // A warm colour, the same for a function wherever it appears.
 std::string colour_of(std::string_view name) {
@@ -169,43 +66,100 @@ std::string heading_of(const Data& profile) {
   return profile.title.empty() ? heading : heading + ": " + profile.title;
 }
 
+std::size_t top_of(std::size_t row) { return kHeadingHeight + row * kRowHeight; }
+
 // An inner <svg> clips its label, at any window width and without a script.
-std::string draw(const Box& box, std::size_t y, std::int64_t total, const Type& type) {
-  const std::string name = xml_text(box.name);
+std::string draw(const Box& box, const std::string& name, std::int64_t total, const Type& type) {
   const auto percent = [&](std::int64_t value) {
     return 100 * static_cast<double>(value) / static_cast<double>(total);
   };
-  const std::int64_t value = box.end - box.begin;
+  const auto amount = [&](std::int64_t value) {
+    return shortened(xml_text(amount_of(value, type)), kLeastNameLimit);
+  };
+  const double width = percent(box.value());
+  const std::string merged =
+      box.merged == 0 ? "" : "; " + amount(box.merged) + " in merged callees";
   return formatted(
       R"(<svg class="frame" x="%.3f%%" y="%zu" width="%.3f%%" height="%zu" data-begin="%ld")"
-      R"( data-end="%ld"><title>%s (%s, %.2f%%)</title>)"
+      R"( data-end="%ld"%s><title>%s (%s, %.2f%%)%s</title>)"
       R"(<rect width="100%%" height="100%%" fill="%s"/><text x="4" y="13">%s</text></svg>)"
       "\n",
-      percent(box.begin), y, percent(value), kRowHeight, box.begin, box.end, name.c_str(),
-      xml_text(amount_of(value, type)).c_str(), percent(value), colour_of(box.name).c_str(),
-      name.c_str());
+      percent(box.begin), top_of(box.row), width, kRowHeight, box.begin, box.end,
+      width < kThinPercent ? R"( data-thin="")" : "", name.c_str(), amount(box.value()).c_str(),
+      width, merged.c_str(), colour_of(name).c_str(), name.c_str());
+}
+
+// Empty if that takes more than kBoxesLimit.
+std::optional<std::string> draw_all(const std::vector<Box>& boxes,
+                                    const std::vector<std::string>& xml_names,
+                                    std::size_t name_limit, const Type& type) {
+  std::string svg;
+  for (const Box& box : boxes) {
+    const std::string name = box.row == 0 ? "all" : shortened(xml_names[box.name], name_limit);
+    svg += draw(box, name, boxes.front().end, type);
+    if (svg.size() > kBoxesLimit) return std::nullopt;
+  }
+  return svg;
+}
+
+struct Drawing {
+  std::vector<Box> boxes;
+  std::string svg;  // The boxes and their index.
+};
+
+// Gives up the ends of the longest names first, and then more frames.
+Drawing draw_to_fit(const NamedStacks& named, const Type& type) {
+  std::vector<std::string> xml_names;
+  xml_names.reserve(named.names.size());
+  for (const std::string_view name : named.names) xml_names.push_back(xml_text(name));
+
+  std::vector<Box> boxes = lay_out(named, kMostBoxes);
+  std::size_t name_limit = 0;
+  for (const Box& box : boxes) name_limit = std::max(name_limit, xml_names[box.name].size());
+  name_limit = std::clamp(name_limit, kLeastNameLimit, kBoxesLimit);
+  for (;;) {
+    if (std::optional<std::string> svg = draw_all(boxes, xml_names, name_limit, type)) {
+      *svg +=
+          search_index_of(named, xml_names, boxes, name_limit, kBoxesAndIndexLimit - svg->size());
+      return {std::move(boxes), std::move(*svg)};
+    }
+    if (name_limit > kLeastNameLimit) {
+      name_limit = std::max(name_limit / 2, kLeastNameLimit);
+    } else {
+      boxes = lay_out(named, boxes.size() * 7 / 8);
+    }
+  }
+}
+
+// It follows the boxes in the file, so that it covers them when the script keeps it in view.
+std::string draw_bar(const std::string& heading, bool has_merged) {
+  return formatted(R"(<g id="bar"><rect width="100%%" height="%zu" fill="white"/>)"
+                   "\n"
+                   R"(<text x="8" y="20" font-weight="bold">%s</text>)"
+                   "\n%s%s</g>\n",
+                   kHeadingHeight, heading.c_str(), kFlameControls,
+                   has_merged ? kFlameMergedNote : "");
 }
 
 }  // namespace
 
 std::string to_flame_graph(const Data& profile) {
-  const std::vector<Box> boxes = lay_out(NamedStacks(profile));
-  std::size_t top_row = 0;
-  for (const Box& box : boxes) top_row = std::max(top_row, box.row);
-  const std::size_t root_y = kHeadingHeight + top_row * kRowHeight;
-
-  std::string svg =
-      formatted(R"(<svg xmlns="http://www.w3.org/2000/svg" width="100%%" height="%zu">)"
-                "\n%s"
-                R"(<text x="8" y="20" font-weight="bold">%s</text>)"
-                "\n",
-                root_y + kRowHeight, kStyleAndControls, xml_text(heading_of(profile)).c_str());
-  for (const Box& box : boxes) {
-    svg += draw(box, root_y - box.row * kRowHeight, boxes.front().end,
-                profile.types[profile.default_type]);
+  const Drawing drawing = draw_to_fit(NamedStacks(profile), profile.types[profile.default_type]);
+  std::size_t last_row = 0;
+  bool has_merged = false;
+  for (const Box& box : drawing.boxes) {
+    last_row = std::max(last_row, box.row);
+    has_merged |= box.merged != 0;
   }
-  if (!boxes.empty()) svg += kScript;
-  return svg + "</svg>\n";
+  const std::string heading = shortened(xml_text(heading_of(profile)), kHeadingLimit);
+  // The style fills a window, and the width is for an <img>, which would otherwise get 300 pixels.
+  // Without a title at the start, Chromium looks through all the boxes for one at each box's title.
+  return formatted(R"(<svg xmlns="http://www.w3.org/2000/svg" width="1200" height="%zu")"
+                   R"( style="width: 100%%"><title>%s</title>)"
+                   "\n",
+                   top_of(last_row + 1), heading.c_str()) +
+         kFlameStyle + drawing.svg + draw_bar(heading, has_merged) +
+         (drawing.boxes.empty() ? "" : kFlameScript) + "</svg>\n";
 }
 
 }  // namespace sigwalk::internal::profile

@@ -1,4 +1,4 @@
-// What a Profile keeps, and what it refuses.
+// What a Profile keeps, what it refuses, and what its flame graph shows.
 
 #include <dlfcn.h>
 #include <malloc.h>
@@ -86,6 +86,108 @@ SCENARIO_ONCE(more_labels_do_not_store_a_stack_again) {
   }
   CHECK_THAT((in_use() - before) / kProcesses, <, 64 + 32 * stacks.size());
   CHECK_HAS(text_of(profile), "a;a 20000\nb;b");
+}
+
+// Checks the flame graph against the folded stacks, and sums it up.
+std::string checked_flame_graph(Profile& profile) {
+  const ScratchFolder folder;
+  CHECK(!profile.write("out.svg") && !profile.write("out.folded"));
+  return output_of(R"py(/usr/bin/python3 - <<'END'
+import os, xml.etree.ElementTree as tree
+assert os.path.getsize("out.svg") < 5 << 20
+svg = tree.parse("out.svg").getroot()
+assert svg[0].tag.endswith("title")
+index = {part.get("id"): (part.text or "").splitlines() for part in svg.findall("{*}metadata")}
+name_of = lambda number: None if number == "?" else index["names"][int(number)]
+whole = {int(box): name_of(number) for box, number in map(str.split, index["shortened"])}
+listed = [(int(box), int(value), set(map(name_of, numbers)))
+          for box, value, *numbers in map(str.split, index["merged"])]
+
+# Each box has the stacks that pass through it, and its caller has the rest.
+stacks = [(line.split(";"), int(value)) for line, value in
+          (line.rsplit(" ", 1) for line in open("out.folded", encoding="utf-8"))]
+boxes, path, deepest = svg.findall("{*}svg"), [], {}
+for number, box in enumerate(boxes):
+    row, label = (int(box.get("y")) - 64) // 17, box.findtext("{*}text")
+    assert 0 <= row <= len(path) and (row == 0) == (number == 0)
+    del path[row:]
+    if row == 0:
+        through = range(len(stacks))
+    elif number in whole:
+        through = [i for name, some in path[-1].items()
+                   if name.startswith(label[:-1]) for i in some]
+        assert label[-1] == "…" and whole[number] in (None, stacks[through[0]][0][row - 1])
+    else:
+        through = path[-1][label]
+    value = sum(stacks[i][1] for i in through)
+    assert int(box.get("data-end")) - int(box.get("data-begin")) == value
+    assert box.findtext("{*}title").startswith(f"{label} ({value} samples, ")
+    path.append({})
+    for i in through:
+        deepest[i] = number, row
+        if row < len(stacks[i][0]): path[-1].setdefault(stacks[i][0][row], []).append(i)
+
+merged, indexed = {}, {}
+for i, (number, row) in deepest.items():
+    names, value = stacks[i]
+    if names[row:]: merged.setdefault(number, []).append((value, set(names[row:])))
+for number, value, names in listed: indexed.setdefault(number, []).append((value, names))
+assert merged.keys() == indexed.keys()
+assert len(merged) == sum(box.findtext("{*}title").endswith("callees") for box in boxes)
+for number, parts in merged.items():
+    total = sum(value for value, _ in parts)
+    assert boxes[number].findtext("{*}title").endswith(f"; {total} samples in merged callees")
+    assert total == sum(value for value, _ in indexed[number])
+    for value, names in indexed[number]:
+        assert None in names or value == sum(part for part, its in parts if its == names)
+unknown = None in whole.values() or any(None in names for _, _, names in listed)
+print(len(boxes), "boxes,", sum(box.get("y") == "81" for box in boxes), "outermost"
+      + ", merged" * bool(merged) + ", shortened" * bool(whole) + ", unknown" * unknown, end="")
+END)py");
+}
+
+SCENARIO_ONCE(a_small_flame_graph_loses_nothing) {
+  Profile profile({{"samples", "count"}});
+  const auto main = profile.locate_by_name("main");
+  CHECK(!profile.add_locations({main}, {1'000'000'000}));
+  CHECK(!profile.add_locations({profile.locate_by_name(std::string(9000, '<')), main}, {1}));
+  CHECK(checked_flame_graph(profile) == "3 boxes, 1 outermost");
+}
+
+// The towers are wider than the stacks beside them, and would use up the boxes by themselves.
+SCENARIO_ONCE(a_large_flame_graph_merges_frames_and_keeps_totals) {
+  Profile profile({{"samples", "count"}});
+  const auto work = profile.locate_by_name("work");
+  for (int i = 0; i < 30; ++i) {
+    std::vector stack(i < 10 ? 2048 : 3, work);
+    stack.front() = profile.locate_by_name("leaf");
+    stack.back() = profile.locate_by_name("thread" + std::to_string(i));
+    CHECK(!profile.add_locations(stack, {i < 10 ? 100 : 50}));
+    stack.front() = profile.locate_by_name("other leaf");
+    CHECK(!profile.add_locations(stack, {10}));
+    // Once merged, this one has the same names as the one before.
+    stack.insert(stack.begin(), work);
+    CHECK(!profile.add_locations(stack, {10}));
+  }
+  // Of the 10,000 boxes, 9 are left over, since the ten towers are cut alike.
+  CHECK(checked_flame_graph(profile) == "9991 boxes, 30 outermost, merged");
+}
+
+SCENARIO_ONCE(long_texts_do_not_make_a_flame_graph_large) {
+  Profile profile({{"samples", "count"}});
+  CHECK(!profile.set_title(std::string(1'100'000, '&')));
+  std::string tail;
+  for (int i = 0; i < 100; ++i) tail += "<\xe2\x82\xac";
+  // Numbers of several lengths put the cut at each byte of a reference and of a character.
+  for (std::size_t i = 0; i < 8; ++i) {
+    std::vector<Profile::Location> stack;
+    while (stack.size() < 1000) {
+      stack.push_back(
+          profile.locate_by_name(std::string(i, 'x') + std::to_string(stack.size()) + tail));
+    }
+    CHECK(!profile.add_locations(stack, {1}));
+  }
+  CHECK_HAS(checked_flame_graph(profile), " 8 outermost, merged, shortened, unknown");
 }
 
 SCENARIO_ONCE(junk_addresses_are_unknown) {
