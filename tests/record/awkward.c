@@ -320,8 +320,8 @@ static void tiny_coroutine(void) {
 /* ---- Limits and credentials ---- */
 
 static void lock_memory(void) {
-  /* It leaves 1 MiB of the usual limit, which is less than the agent's mappings. */
-  assert(mmap(NULL, 4500 << 10, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0) != MAP_FAILED);
+  /* It leaves about 2 MiB of the usual limit, which is less than the agent maps. */
+  assert(mmap(NULL, 3500 << 10, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0) != MAP_FAILED);
   SAY("%d\n", mlockall(MCL_CURRENT | MCL_FUTURE));
   signal_state(); /* The hooks go on without that memory. */
   fork_and_wait(0);
