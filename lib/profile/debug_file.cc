@@ -1,76 +1,94 @@
 #include "lib/profile/debug_file.h"
 
-#include <unistd.h>
 #include <zlib.h>
 
-#include <cstring>
 #include <filesystem>
-#include <memory>
 
 #include <elfutils/libdwelf.h>
 
 #include "lib/errors.h"
 #include "lib/profile/module_file.h"
+#include "lib/profile/text.h"
 
 namespace sigwalk::internal::profile {
 namespace {
 
 namespace fs = std::filesystem;
 
+constexpr char kDebugFolder[] = "/usr/lib/debug";
+
+ElfFile open_if_built_as(const fs::path& path, std::string_view build_id) {
+  ElfFile file(path);
+  if (file.build_id() != build_id) return {};
+  return file;
+}
+
+ElfFile find_by_build_id(std::string_view build_id) {
+  if (build_id.empty()) return {};
+  const std::string name = hexadecimal(build_id).insert(2, "/") + ".debug";
+  return open_if_built_as(fs::path(kDebugFolder) / ".build-id" / name, build_id);
+}
+
 // The link's checksum counts only where there is no build id, since tools rewrite debug files.
-bool is_debug_file(int file, std::string_view build_id, GElf_Word link_crc) {
-  const std::unique_ptr<Elf, int (*)(Elf*)> elf(elf_begin(file, ELF_C_READ_MMAP, nullptr), elf_end);
-  if (!elf) return false;
-  if (!build_id.empty()) return build_id_of(elf.get()) == build_id;
-  std::size_t size = 0;
-  const char* const bytes = elf_rawfile(elf.get(), &size);
-  return crc32_z(0, reinterpret_cast<const Bytef*>(bytes), size) == link_crc;
+bool is_debug_file(const ElfFile& file, std::string_view build_id, GElf_Word link_crc) {
+  if (!build_id.empty()) return file.build_id() == build_id;
+  const std::string_view bytes = file.bytes();
+  return crc32_z(0, reinterpret_cast<const Bytef*>(bytes.data()), bytes.size()) == link_crc;
 }
 
 // It looks where GDB does, beside the module as named and as its symbolic links resolve.
-int follow_link(const fs::path& module, const char* link, std::string_view build_id,
-                GElf_Word link_crc, char** debug_path) {
+ElfFile follow_link(const ElfFile& module) {
+  GElf_Word link_crc = 0;
+  const char* const link = dwelf_elf_gnu_debuglink(module.elf(), &link_crc);
   std::error_code ignored;
-  for (const fs::path& path : {module, fs::canonical(module, ignored)}) {
+  for (const fs::path& path : {module.path(), fs::canonical(module.path(), ignored)}) {
     const fs::path name = link != nullptr ? link : path.filename() += ".debug";
     const fs::path folder = path.parent_path();
-    for (const fs::path& candidate : {folder / name, folder / ".debug" / name,
-                                      "/usr/lib/debug" / folder.relative_path() / name}) {
-      if (fs::equivalent(candidate, module, ignored)) continue;
-      const int file = open_regular_file(candidate);
-      if (file < 0) continue;
-      if (is_debug_file(file, build_id, link_crc)) {
-        *debug_path = strdup(candidate.c_str());
-        return file;
-      }
-      close(file);
+    for (const fs::path& candidate :
+         {folder / name, folder / ".debug" / name, kDebugFolder / folder.relative_path() / name}) {
+      if (fs::equivalent(candidate, module.path(), ignored)) continue;
+      ElfFile file(candidate);
+      if (file && is_debug_file(file, module.build_id(), link_crc)) return file;
     }
   }
-  return -1;
+  return {};
 }
 
 }  // namespace
 
-std::string_view build_id_of(Elf* elf) {
-  const void* bytes = nullptr;
-  const ssize_t size = dwelf_elf_gnu_build_id(elf, &bytes);
-  return {static_cast<const char*>(bytes), size > 0 ? static_cast<std::size_t>(size) : 0};
+ElfFile find_debug_file(const ElfFile& module) {
+  if (ElfFile file = find_by_build_id(module.build_id())) return file;
+  return follow_link(module);
 }
 
-int find_local_debug_file(Dwfl_Module* module, void** user_data, const char* module_name,
-                          Dwarf_Addr base, const char* path, const char* link, GElf_Word link_crc,
-                          char** debug_path) {
-  int file = dwfl_build_id_find_debuginfo(module, user_data, module_name, base, path, link,
-                                          link_crc, debug_path);
-  if (file >= 0 || path == nullptr) return file;
+ElfFile find_common_debug_file(ElfFile& file) {
+  const std::string_view link = file.section(".gnu_debugaltlink");
+  const std::size_t path_size = link.find('\0');
+  if (path_size == std::string_view::npos) return {};
+  const std::string_view build_id = link.substr(path_size + 1);
+  if (ElfFile common = find_by_build_id(build_id)) return common;
+  std::error_code ignored;
+  const fs::path folder = fs::canonical(file.path(), ignored).parent_path();
+  return open_if_built_as(folder / link.substr(0, path_size), build_id);
+}
+
+int find_local_debug_file(Dwfl_Module* module, void**, const char*, Dwarf_Addr, const char* path,
+                          const char*, GElf_Word, char**) {
+  int descriptor = -1;
   // No exception may pass through libdw.
   attempt([&] {
     GElf_Addr bias = 0;
-    file = follow_link(path, link, build_id_of(dwfl_module_getelf(module, &bias)), link_crc,
-                       debug_path);
+    const ElfFile file = find_debug_file({path, dwfl_module_getelf(module, &bias)});
+    if (file) descriptor = open_regular_file(file.path());
     return std::error_code();
   });
-  return file;
+  return descriptor;
+}
+
+std::string hexadecimal(std::string_view bytes) {
+  std::string digits;
+  for (const char byte : bytes) digits += formatted("%02x", byte & 0xff);
+  return digits;
 }
 
 }  // namespace sigwalk::internal::profile

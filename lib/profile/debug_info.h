@@ -5,11 +5,17 @@
 
 #include <cstdint>
 #include <map>
+#include <memory>
 #include <vector>
 
 #include <elfutils/libdw.h>
 
+#include "lib/profile/dwarf_view.h"
+#include "lib/profile/elf_file.h"
+#include "lib/profile/line_table.h"
 #include "lib/profile/location.h"
+#include "lib/profile/split_files.h"
+#include "lib/profile/split_unit.h"
 
 namespace sigwalk::internal::profile {
 
@@ -17,7 +23,7 @@ namespace sigwalk::internal::profile {
 // omits, and search a whole unit for each address.
 class DebugInfo {
  public:
-  explicit DebugInfo(Dwarf* dwarf);  // Which may be null.
+  explicit DebugInfo(ElfFile& module);  // Which must outlive it.
 
   // Innermost first, and at least one. They have only a system_name, which is empty if unknown.
   std::vector<SourceLine> lines_at(std::uint64_t address);
@@ -25,7 +31,7 @@ class DebugInfo {
  private:
   class RangeIndex {
    public:
-    void add(Dwarf_Die entry);
+    void add(Dwarf_Die entry, const std::vector<AddressRange>& ranges);
     Dwarf_Die* find(std::uint64_t address);
 
    private:
@@ -36,10 +42,23 @@ class DebugInfo {
     std::map<std::uint64_t, Range> by_low_;
   };
 
-  RangeIndex& functions_of(Dwarf_Die& unit);
+  struct Unit {
+    LineTable lines;
+    std::unique_ptr<SplitUnit> split;  // Null if the functions are those in the module.
+    RangeIndex functions;
+  };
 
-  RangeIndex units_;
-  std::map<Dwarf_Off, RangeIndex> functions_by_unit_;
+  DwarfSections find_sections(ElfFile& module);
+  Unit& unit_of(Dwarf_Die root);
+
+  // Each of these may point into those above it.
+  ElfFile debug_file_;
+  ElfFile common_file_;
+  DwarfView view_;
+  DwarfView common_view_;
+  SplitFiles split_files_;
+  RangeIndex roots_;
+  std::map<Dwarf_Off, Unit> units_;
 };
 
 }  // namespace sigwalk::internal::profile

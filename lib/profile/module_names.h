@@ -6,14 +6,11 @@
 #include <cstdint>
 #include <memory>
 #include <string>
-#include <string_view>
 #include <vector>
 
-#include "lib/profile/debug_info.h"
 #include "lib/profile/location.h"
 
 struct Dwfl;
-struct Dwfl_Module;
 
 namespace sigwalk::internal::profile {
 
@@ -22,29 +19,23 @@ class ModuleNames {
   // It closes the descriptor, which may be -1. A file with another build id than the mapping's is
   // not used. If it is used, it gives the mapping its other facts.
   ModuleNames(int descriptor, Mapping& mapping);
+  ModuleNames(const ModuleNames&) = delete;
+  ModuleNames& operator=(const ModuleNames&) = delete;
+  ~ModuleNames();
 
-  [[nodiscard]] bool has_file() const { return file_ != nullptr; }
+  [[nodiscard]] bool has_file() const { return sources_ != nullptr; }
 
   // See Location::lines. A function without a name is `module+0xoffset`.
   std::vector<SourceLine> describe(std::uint64_t address);
 
  private:
-  struct Symbol {
-    std::uint64_t low;
-    std::uint64_t high;
-    std::string_view name;
-  };
+  struct Sources;
 
-  void find_code_segment();
-  void read_symbols();
-  [[nodiscard]] std::string symbol_at(std::uint64_t address) const;
-  [[nodiscard]] std::uint64_t function_start(std::uint64_t address) const;
+  [[nodiscard]] std::string name_by_offset(std::uint64_t address) const;
 
   Mapping& mapping_;
   std::unique_ptr<Dwfl, void (*)(Dwfl*)> session_;
-  Dwfl_Module* file_ = nullptr;  // Null if it cannot be used.
-  std::vector<Symbol> symbols_;  // Sorted.
-  DebugInfo debug_info_{nullptr};
+  std::unique_ptr<Sources> sources_;  // Null if the file cannot be used.
 };
 
 }  // namespace sigwalk::internal::profile
