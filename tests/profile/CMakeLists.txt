@@ -2,7 +2,7 @@ if(NOT SIGWALK_BUILD_PROFILE)
   return()
 endif()
 
-add_executable(profile_scenarios files.cc heap_profiler.cc pprof.cc samples.cc)
+add_executable(profile_scenarios files.cc heap_profiler.cc names.cc pprof.cc samples.cc)
 compile_as_one_unit(profile_scenarios)
 target_compile_options(profile_scenarios PRIVATE -O0 -g1)
 target_link_libraries(profile_scenarios test_support sigwalk::profile)
