@@ -148,7 +148,7 @@ def overhead(ratios: list[float]) -> str:
 
 
 def check_that_sigwalk_sampled(name: str, run: Run) -> None:
-    warnings = ["could not start", "never started"]
+    warnings = ["not sampled"]
     if name != "200 starts":  # Those processes end before their first sample.
         warnings.append("in no sample")
     if any(warning in run.messages for warning in warnings):

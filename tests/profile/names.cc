@@ -108,6 +108,21 @@ SCENARIO_ONCE(rust_names_have_no_hash) {
   CHECK_HAS(pprof("-top out.pb.gz"), " core::fmt::write\n");
 }
 
+SCENARIO_ONCE(a_second_path_names_a_file_that_has_gone) {
+  const ScratchFolder folder;
+  assemble("moved: .byte 0");
+  const std::uint64_t address = code_of("code.so").low;
+  Profile profile({{"samples", "count"}});
+  CHECK(!profile.add_file("gone.so", "", "code.so"));
+  CHECK(!profile.add_file("other.so", "0123", "code.so"));
+  CHECK(unlink("code.so") == 0);
+  CHECK(!profile.add_locations({profile.locate_in_file("gone.so", "", address),
+                                profile.locate_in_file("other.so", "0123", address)},
+                               {1}));
+  CHECK_HAS(text_of(profile), "other.so+0x");
+  CHECK_HAS(text_of(profile), ";moved 1\n");
+}
+
 constexpr char kAssembly[] = R"(
   .globl typed, untyped, before, with_rules, sized, also_sized, last
   .type typed, %function
