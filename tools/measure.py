@@ -32,7 +32,7 @@ select count(distinct i * 7919 % 1000003) from n"""],
     "python3": ["/usr/bin/python3", "-c", """
 import ast, inspect
 for _ in range(24): ast.unparse(ast.parse(inspect.getsource(inspect)))"""],
-    "200 starts": ["bash", "-c", "for i in {1..200}; do gzip --version; done"],
+    "60 gcc": ["bash", "-c", "for i in {1..60}; do gcc -c one_line.c; done"],
 }
 
 
@@ -149,7 +149,7 @@ def overhead(ratios: list[float]) -> str:
 
 def check_that_sigwalk_sampled(name: str, run: Run) -> None:
     warnings = ["not sampled"]
-    if name != "200 starts":  # Those processes end before their first sample.
+    if name != "60 gcc":  # Most of those processes end before their first sample.
         warnings.append("in no sample")
     if any(warning in run.messages for warning in warnings):
         raise SystemExit(run.messages)
@@ -180,6 +180,7 @@ def main() -> None:
         build_empty_handler()
         for megabytes in 12, 40:
             Path(f"{megabytes}MB").write_text(random.Random(1).randbytes(megabytes * 500_000).hex())
+        Path("one_line.c").write_text("int f(void) { return 1; }\n")
         print("| Program | Profiler | Elapsed time | All CPU time | File, bytes |")
         print("|---|---|--:|--:|--:|")
         for name in arguments.program or PROGRAMS:
