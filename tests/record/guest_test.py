@@ -1,7 +1,6 @@
-"""GUEST: a program that works alone works under `record`. It is sampled, or the summary says why."""
+"""GUEST: what works alone works under `record`. It is sampled, or the summary says why."""
 
 import re
-import signal
 import subprocess
 import unittest
 from pathlib import Path
@@ -61,7 +60,8 @@ class Guest(RecordTest):
                                  **self.as_nobody(AWKWARD))
 
     def test_address_space(self) -> None:
-        self.assert_stands_aside("limits its memory", "sh", "-c", "ulimit -v 12000; dd bs=7M status=none")
+        self.assert_stands_aside("limits its memory",
+                                 "sh", "-c", "ulimit -v 12000; dd bs=7M status=none")
 
     def test_pending_signals(self) -> None:
         """The limit counts a user's processes in one namespace, so the program gets its own."""

@@ -104,7 +104,8 @@ class Names(RecordTest):
         os.remove(f"/tmp/perf-{Path('where').read_text().split()[0]}.map")
 
     def test_generated_code(self) -> None:
-        junk = [b"", b"junk", b"1 2", b"-1 -1 negative", b"0x 0x empty", b"f" * 17 + b" 1 too large",
+        junk = [b"", b"junk", b"1 2", b"-1 -1 negative", b"0x 0x empty",
+                b"f" * 17 + b" 1 too large",
                 b"1 " + b"f" * 16 + b" wraps", b"\0\xff" * 50_000]
         Path("junk").write_bytes(b"\n".join(junk) + b"\n")
         self.record_generated_code(r"printf '%s 40 earlier\n%s\t0x40 <a> b;c\033\r\n' "

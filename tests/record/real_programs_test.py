@@ -91,10 +91,11 @@ func main() { go func() { for {} }(); for i := 0; i < 30; i++ { fib(30); C.in_c(
     def test_java(self) -> None:
         Path("F.java").write_text("""class F {
             static int fib(int n) { return n < 2 ? n : fib(n - 1) + fib(n - 2); }
-            public static void main(String[] none) { System.gc(); System.out.println(fib(40)); } }""")
+            public static void main(String[] none) { System.gc(); System.out.println(fib(40)); }
+            }""")
         output_of(self.need("javac"), "F.java")
-        self.assert_hot("F.fib", b"102334155\n", "sh", "-c", 'echo $$ >pid; exec "$@"', "sh", "java",
-                        "-XX:+UnlockDiagnosticVMOptions", "-XX:+DumpPerfMapAtExit", "F")
+        self.assert_hot("F.fib", b"102334155\n", "sh", "-c", 'echo $$ >pid; exec "$@"', "sh",
+                        "java", "-XX:+UnlockDiagnosticVMOptions", "-XX:+DumpPerfMapAtExit", "F")
         self.remove_perf_map()
 
     def test_postgresql(self) -> None:

@@ -63,8 +63,9 @@ class ModuleReader {
                0};
     if (is_program) {
       find_build_id(getauxval(AT_PHDR), getauxval(AT_PHNUM));
-    } else if (Elf64_Ehdr elf; module_.low == module_.bias && read(module_.low, &elf, sizeof elf) &&
-                               elf.e_phoff + elf.e_phnum * sizeof(Elf64_Phdr) <= 4096) {
+    } else if (Elf64_Ehdr elf{}; module_.low == module_.bias &&
+                                 read(module_.low, &elf, sizeof elf) &&
+                                 elf.e_phoff + elf.e_phnum * sizeof(Elf64_Phdr) <= 4096) {
       find_build_id(module_.low + elf.e_phoff, elf.e_phnum);  // Only the first page is sure.
     }
 
@@ -91,7 +92,7 @@ class ModuleReader {
  private:
   bool read(std::uintptr_t address, void* to, std::size_t size) const {
     const auto* const from = reinterpret_cast<void*>(address);  // NOLINT(performance-no-int-to-ptr)
-    if (!stays_) return safe_read(from, to, size) == size;
+    if (!stays_ || from == nullptr) return safe_read(from, to, size) == size;
     std::memcpy(to, from, size);
     return true;
   }
@@ -99,7 +100,7 @@ class ModuleReader {
   // From memory, so that the recorder can tell whether the file has been replaced.
   void find_build_id(std::uintptr_t segments, std::size_t count) {
     for (std::size_t i = 0; i < count && module_.build_id_size == 0; ++i) {
-      Elf64_Phdr segment;
+      Elf64_Phdr segment{};
       if (!read(segments + i * sizeof segment, &segment, sizeof segment)) return;
       if (segment.p_type == PT_NOTE) find_build_id_in(segment);
     }
