@@ -157,9 +157,10 @@ class ModuleReader {
   message.post();
 }
 
-// The program's alternate stack may be small, and the kernel's frame has taken much of it.
+// The program's alternate stack may be small, and the kernel's frame has taken much of it. A
+// sample takes about 3.6 KiB with GCC, and an 8 KiB stack has 4.8 KiB left with AVX-512.
 bool has_room_for_sample(const ucontext_t& context) {
-  constexpr std::uintptr_t kNeeded = 4096;
+  constexpr std::uintptr_t kNeeded = 4608;
   return address_of(__builtin_frame_address(0)) - address_of(context.uc_stack.ss_sp) >= kNeeded;
 }
 
