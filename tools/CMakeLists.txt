@@ -12,7 +12,7 @@ add_library(sigwalk_agent MODULE ${sources})
 target_link_libraries(sigwalk_agent PRIVATE sigwalk::core)
 # It needs tail calls, and may use nothing that musl lacks: no C++ library and no checked functions.
 target_compile_options(sigwalk_agent PRIVATE -O2 -foptimize-sibling-calls -fno-exceptions
-  -U_FORTIFY_SOURCE -DSIGWALK_STATIC_TLS=1)
+  -U_FORTIFY_SOURCE -DSIGWALK_STATIC_TLS=1 -DSIGWALK_INTERNAL_MODEL_SCALE=64)
 target_link_options(sigwalk_agent PRIVATE -static-libstdc++ -static-libgcc
   LINKER:-z,now,--gc-sections "LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/agent/exports.lds")
 file(RELATIVE_PATH libdir_from_bindir ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})

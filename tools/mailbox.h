@@ -7,6 +7,8 @@
 #ifndef SIGWALK_TOOLS_MAILBOX_H_
 #define SIGWALK_TOOLS_MAILBOX_H_
 
+#include <linux/futex.h>
+#include <pthread.h>
 #include <sys/types.h>
 
 #include <atomic>
@@ -46,6 +48,7 @@ enum class Reason : std::uint8_t {
   alternate_stack,
   sandbox,
   memory_limit,
+  many_threads,
 };
 
 struct Header {
@@ -87,13 +90,20 @@ enum class CellState : std::uint8_t { empty, claimed, posted, granted, refused }
 
 // It starts as zeros.
 struct Mailbox {
-  static constexpr std::uint64_t kMagic = 0x3230'6c61'7767'6973;  // Change it with the layout.
+  static constexpr std::uint64_t kMagic = 0x3330'6c61'7767'6973;  // Change it with the layout.
   static constexpr std::uint32_t kCells = 8192;
+
+  // It orders nothing.
+  [[nodiscard]] bool is_attended() const {
+    const int lock = __atomic_load_n(&held_by_recorder.__data.__lock, __ATOMIC_RELAXED);
+    return !is_closed && (lock & FUTEX_OWNER_DIED) == 0;
+  }
 
   // Set before the command starts.
   std::uint64_t magic;
   std::int64_t period_nanoseconds;
-  int event_descriptor;  // The si_fd in the signals of all the recorder's perf events.
+  int event_descriptor;              // The si_fd in the signals of all the recorder's perf events.
+  pthread_mutex_t held_by_recorder;  // It is robust, so the kernel marks it if that is killed.
 
   // These order nothing.
   std::atomic<bool> is_closed;

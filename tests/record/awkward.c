@@ -9,10 +9,12 @@
 #include <dirent.h>
 #include <dlfcn.h>
 #include <fcntl.h>
+#include <link.h>
 #include <linux/capability.h>
 #include <linux/filter.h>
 #include <linux/seccomp.h>
 #include <pthread.h>
+#include <sched.h>
 #include <semaphore.h>
 #include <signal.h>
 #include <stdint.h>
@@ -170,6 +172,16 @@ static void notification_thread(void) {
   assert(aio_read(&request) == 0 && sem_wait(&done) == 0);
 }
 
+static void* wait_for_ever(void* unused) {
+  while (pause() != 0) continue;
+  return unused;
+}
+
+static void many_threads(void) {
+  for (int i = 0; i < 4200; ++i) start(wait_for_ever);
+  usleep(100000);
+}
+
 /* ---- Descriptors ---- */
 
 static void descriptors(void) {
@@ -218,13 +230,78 @@ static void signalfd_in_handler(void) {
 static void own_handlers(void) {
   handle(SIGURG, count_signal, 0);
   assert(signal(SIGWINCH, count_signal) == SIG_DFL);
+  handle(SIGWINCH, count_signal, SA_ONSTACK);
   burn();
   raise(SIGURG);
   kill(getpid(), SIGWINCH);
   SAY("%d handled\n", handled);
-  handle(SIGWINCH, count_signal, (int)SA_RESETHAND);
+  handle(SIGWINCH, count_signal, (int)(SA_RESETHAND | SA_ONSTACK));
   raise(SIGWINCH);
   raise(SIGWINCH);
+  SAY("%d handled\n", handled);
+}
+
+static void use_much_stack(int signal) {
+  volatile char frame[1 << 20];
+  for (size_t i = sizeof frame; i != 0; i -= 1024) frame[i - 1] = (char)signal;
+  count_signal(frame[1023]);
+}
+
+static void big_urgent_handler(void) {
+  handle(SIGURG, use_much_stack, 0);
+  raise(SIGURG);
+  burn();
+  SAY("%d handled\n", handled);
+}
+
+static void big_handlers(void) {
+  big_urgent_handler();
+  handle(SIGWINCH, use_much_stack, 0);
+  raise(SIGWINCH);
+  SAY("%d handled\n", handled);
+  SAY("%d\n", signal(SIGWINCH, SIG_DFL) == use_much_stack);
+}
+
+static void old_handler_functions(void) {
+  sighandler_t (*set)(int, sighandler_t) = NULL;
+  *(void**)&set = dlsym(RTLD_DEFAULT, arguments[0]);
+  SAY("%d\n", set(SIGURG, count_signal) == SIG_DFL);
+  burn();
+  SAY("%d handled\n", handled);
+}
+
+/* As systemd's NSS module does, in any program that looks a user up. */
+static void block_harmless_signals(void) {
+  const int harmless[] = {SIGALRM, SIGCHLD, SIGURG, SIGWINCH};
+  sigset_t set;
+  sigemptyset(&set);
+  for (size_t i = 0; i < COUNT(harmless); ++i) sigaddset(&set, harmless[i]);
+  handle(SIGURG, count_signal, 0);
+  sigprocmask(SIG_BLOCK, &set, NULL);
+  raise(SIGURG);
+  burn();
+  SAY("%d handled\n", handled);
+  sigprocmask(SIG_UNBLOCK, &set, NULL);
+  SAY("%d handled\n", handled);
+}
+
+/* The idle threads still have the agent's signal open when it stands aside. */
+static void wait_beside_idle_threads(void) {
+  const sigset_t all = block(0);
+  for (int i = 0; i < 3; ++i) start(wait_for_ever);
+  usleep(20000);
+  const struct timespec patience = {5, 0};
+  for (int i = 0; i < 4; ++i) {
+    kill(getpid(), i % 2 == 0 ? SIGURG : SIGWINCH);
+    usleep(20000);
+    SAY("%d\n", sigtimedwait(&all, NULL, &patience));
+  }
+}
+
+static void signal_own_group(void) {
+  handle(SIGRTMIN, count_signal, SA_RESTART);
+  if (fork() == 0) kill(0, SIGRTMIN), usleep(200000), _exit(0);
+  wait(NULL);
   SAY("%d handled\n", handled);
 }
 
@@ -304,6 +381,41 @@ static void abandoned_alternate_stack(void) {
   burn_over_it();
 }
 
+static void* burn_with_stack(void* memory) {
+  const stack_t stack = {.ss_sp = memory, .ss_size = sizeof arena};
+  sigaltstack(&stack, NULL);
+  return burn_in_thread(NULL);
+}
+
+static void* burn_with_shared_stack(void* unused) { return burn_with_stack(&arena), unused; }
+
+static void shared_alternate_stack(void) {
+  const pthread_t thread = start(burn_with_shared_stack);
+  burn_with_stack(&arena);
+  pthread_join(thread, NULL);
+}
+
+static void* burn_with_stack_in_tls(void* unused) {
+  static _Thread_local char memory[sizeof arena];
+  return burn_with_stack(memory), unused;
+}
+
+static void alternate_stack_in_tls(void) { pthread_join(start(burn_with_stack_in_tls), NULL); }
+
+static int compute_and_exit(void* unused) {
+  compute();
+  handled = unused == NULL;
+  return 0;
+}
+
+static void raw_thread(void) {
+  enum { size = 512 };
+  const int flags = CLONE_VM | CLONE_SIGHAND | CLONE_THREAD;
+  assert(clone(compute_and_exit, arena.stack + sizeof arena.stack, flags, NULL) > 0);
+  while (!handled) usleep(1000);
+  say_damage(sizeof arena.stack - size);
+}
+
 static void tiny_coroutine(void) {
   enum { size = 512 };
   static ucontext_t caller;
@@ -319,11 +431,23 @@ static void tiny_coroutine(void) {
 
 /* ---- Limits and credentials ---- */
 
+static int read_segments(struct dl_phdr_info* module, size_t size, void* unused) {
+  for (const ElfW(Phdr)* it = module->dlpi_phdr; it < module->dlpi_phdr + module->dlpi_phnum;
+       ++it) {
+    for (size_t at = 0; it->p_type == PT_LOAD && at < it->p_memsz; at += size) {
+      /* NOLINTNEXTLINE(performance-no-int-to-ptr) */
+      (void)*(volatile char*)(module->dlpi_addr + it->p_vaddr + at);
+    }
+  }
+  return unused != NULL;
+}
+
 static void lock_memory(void) {
   /* It leaves about 2 MiB of the usual limit, which is less than the agent maps. */
   assert(mmap(NULL, 3500 << 10, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0) != MAP_FAILED);
   SAY("%d\n", mlockall(MCL_CURRENT | MCL_FUTURE));
-  signal_state(); /* The hooks go on without that memory. */
+  signal_state();                       /* The hooks go on without that memory. */
+  dl_iterate_phdr(read_segments, NULL); /* As a collector does, for its roots. */
   fork_and_wait(0);
 }
 
@@ -392,6 +516,27 @@ static void harsh_filter(void) {
   run_arguments();
 }
 
+static void sandboxed_clone(void) {
+  if (syscall(SYS_clone, SIGCHLD, 0, 0, 0, 0) == 0) {
+    struct sock_filter steps[] = {LOAD_CALL, ON(getpid, KILL_PROCESS), RETURN(ALLOW)};
+    set_filter(steps, COUNT(steps));
+    set_filter(steps, COUNT(steps));
+    fork_and_wait(0);
+    usleep(300000);
+    _exit(0);
+  }
+  int status = 0;
+  wait(&status);
+  SAY("%d\n", status);
+}
+
+static void run_after_limit(void) {
+  const struct rlimit tight = {100 << 20, RLIM_INFINITY};
+  setrlimit(RLIMIT_AS, &tight);
+  usleep(50000);
+  run_arguments();
+}
+
 #define CASE(name) \
   if (strcmp(argv[1], #name) == 0) name(), _exit(0)
 
@@ -405,17 +550,27 @@ int main(int argc, char** argv) {
   CASE(thread_count);
   CASE(c11_thread);
   CASE(notification_thread);
+  CASE(many_threads);
   CASE(descriptors);
   CASE(signalfd_urgent);
   CASE(signalfd_all);
   CASE(signalfd_both);
   CASE(signalfd_in_handler);
   CASE(own_handlers);
+  CASE(big_urgent_handler);
+  CASE(big_handlers);
+  CASE(old_handler_functions);
+  CASE(block_harmless_signals);
+  CASE(wait_beside_idle_threads);
+  CASE(signal_own_group);
   CASE(reset_handlers);
   CASE(signal_state);
   CASE(tight_alternate_stack);
   CASE(tiny_alternate_stack);
   CASE(abandoned_alternate_stack);
+  CASE(shared_alternate_stack);
+  CASE(alternate_stack_in_tls);
+  CASE(raw_thread);
   CASE(tiny_coroutine);
   CASE(lock_memory);
   CASE(pending_signals);
@@ -424,5 +579,7 @@ int main(int argc, char** argv) {
   CASE(strict_mode);
   CASE(mild_filter);
   CASE(harsh_filter);
+  CASE(sandboxed_clone);
+  CASE(run_after_limit);
   abort();
 }

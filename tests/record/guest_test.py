@@ -40,19 +40,27 @@ class Guest(RecordTest):
         self.assert_sampled("thread_count", "c11_thread", "notification_thread")
         self.assert_unharmed(f"{BUILT}/record_thread_wrapper")
 
+    def test_thousands_of_threads(self) -> None:
+        self.assert_stands_aside("over 4,096 threads", AWKWARD, "many_threads")
+
     def test_descriptors(self) -> None:
         self.assert_sampled("descriptors")
         self.assert_unharmed("bash", "-c", "exec 512>f; echo hi >&512; cat f")
 
     def test_signals(self) -> None:
         self.assert_sampled("signalfd_urgent", "signalfd_all", "own_handlers", "reset_handlers",
-                            "signal_state")
+                            "signal_state", "big_urgent_handler", "block_harmless_signals")
         self.assert_unharmed(AWKWARD, "signalfd_in_handler")
-        self.assert_stands_aside("both SIGURG and SIGWINCH", AWKWARD, "signalfd_both")
+        for case in "signalfd_both", "big_handlers", "wait_beside_idle_threads":
+            self.assert_stands_aside("both SIGURG and SIGWINCH", AWKWARD, case)
+        for function in "sigset", "sysv_signal", "bsd_signal", "ssignal":
+            self.assert_unharmed(AWKWARD, "old_handler_functions", function)
+        self.assert_unharmed(AWKWARD, "signal_own_group", start_new_session=True)
 
     def test_stacks(self) -> None:
-        self.assert_sampled("tight_alternate_stack", "tiny_coroutine")
-        for case in "tiny_alternate_stack", "abandoned_alternate_stack":
+        self.assert_sampled("tight_alternate_stack", "tiny_coroutine", "alternate_stack_in_tls")
+        self.assert_unharmed(AWKWARD, "raw_thread")
+        for case in "tiny_alternate_stack", "abandoned_alternate_stack", "shared_alternate_stack":
             self.assert_stands_aside("alternate signal stack", AWKWARD, case)
 
     def test_locked_memory(self) -> None:
@@ -84,6 +92,14 @@ class Guest(RecordTest):
         self.assert_sampled("mild_filter")
         self.assert_unharmed(AWKWARD, "mild_filter", WORKLOAD, "burn", "100")
         self.assert_time(BURN, 100)
+
+    def test_child_of_clone(self) -> None:
+        self.assert_stands_aside("started by clone", AWKWARD, "sandboxed_clone")
+
+    def test_static_program_after_standing_aside(self) -> None:
+        Path("static.c").write_text("#include <unistd.h>\nint main() { usleep(300000); }")
+        output_of("musl-gcc", "-static", "-o", "static", "static.c")
+        self.assert_stands_aside("statically linked", AWKWARD, "run_after_limit", "./static")
 
     def test_musl(self) -> None:
         Path("musl.c").write_text("""#include <signal.h>

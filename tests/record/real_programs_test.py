@@ -73,6 +73,11 @@ func main() { go func() { for {} }(); for i := 0; i < 30; i++ { fib(30); C.in_c(
         self.assert_hot("main.fib", b"", "./main")
         self.assertIn("in_c", Path("out.folded").read_text())
 
+    def test_go_that_asks_for_the_loader_but_not_for_libc(self) -> None:
+        Path("main.go").write_text("package main\nfunc main() { for i := 0; i < 3e8; i++ {} }")
+        output_of("env", "CGO_ENABLED=0", "go", "build", "-buildmode=pie", "main.go")
+        self.assertIn("does not use glibc", self.record("./main"))
+
     def test_c_program_that_loads_go(self) -> None:
         Path("main.c").write_text("""#include <dlfcn.h>
             int main(int argc, char** argv) {

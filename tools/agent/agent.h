@@ -16,8 +16,6 @@
 
 #include "tools/mailbox.h"
 
-// For variables that are used after give_memory_back(), which unmaps .bss.
-#define SIGWALK_AGENT_LASTING [[gnu::section(".data")]]
 #define SIGWALK_AGENT_PER_THREAD [[gnu::tls_model("initial-exec")]] thread_local
 
 namespace sigwalk::tool {
@@ -32,8 +30,7 @@ struct Agent {
   std::atomic<bool> has_memory{false};
   Mailbox* mailbox = nullptr;
   pid_t pid = 0;
-  int event_descriptor = -1;        // As in the mailbox, which a late signal may find unmapped.
-  char* vouched_filters = nullptr;  // The digits of kFiltersVariable.
+  int event_descriptor = -1;  // As in the mailbox, which a late signal may find unmapped.
   char name[sizeof Header::process_name] = {};
 };
 extern Agent agent;

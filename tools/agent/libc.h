@@ -6,6 +6,7 @@
 #include <dlfcn.h>
 #include <pthread.h>
 #include <sys/resource.h>
+#include <threads.h>
 
 #include <atomic>
 #include <csignal>
@@ -40,7 +41,7 @@ inline struct Libc {
   void find_all() {
     const auto find = [](auto&... functions) { (functions.get(), ...); };
     find(sysv_signal, mlockall, prctl, prlimit, pthread_create, pthread_sigmask, setrlimit,
-         sigaction, sigaltstack, signal, sigprocmask, syscall);
+         sigaction, sigaltstack, signal, sigprocmask, syscall, thrd_create);
   }
 
   Next<SetHandler> sysv_signal{"__sysv_signal"};
@@ -56,6 +57,7 @@ inline struct Libc {
   Next<SetHandler> signal{"signal"};
   Next<SetMask> sigprocmask{"sigprocmask"};
   Next<long(long, ...)> syscall{"syscall"};
+  Next<int(thrd_t*, thrd_start_t, void*)> thrd_create{"thrd_create"};
 } libc;
 
 }  // namespace sigwalk::tool

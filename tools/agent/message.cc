@@ -79,7 +79,7 @@ bool Message::ask() {
   constexpr int kPatience = 10'000;  // A second or two.
   if (!post()) return false;
   std::atomic<CellState>& state = agent.mailbox->states[first_];
-  for (int i = 0; i < kPatience && !agent.mailbox->is_closed; ++i, pause_briefly()) {
+  for (int i = 0; i < kPatience && agent.mailbox->is_attended(); ++i, pause_briefly()) {
     const CellState answer = state.load(std::memory_order_acquire);
     if (answer != CellState::granted && answer != CellState::refused) continue;
     state.store(CellState::empty, std::memory_order_release);

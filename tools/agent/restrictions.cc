@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <cstdlib>
 #include <cstring>
 
 #include "tools/agent/agent.h"
@@ -24,8 +25,8 @@ rlim_t limit_on(int resource) {
   return limit.rlim_cur;
 }
 
-// The agent maps 7 MiB, which must not be a large share of what the program may.
-bool is_memory_tight() { return std::min(limit_on(RLIMIT_AS), limit_on(RLIMIT_DATA)) < 128 << 20; }
+// The agent maps 8 MiB, which must be under a hundredth of what the program may.
+bool is_memory_tight() { return std::min(limit_on(RLIMIT_AS), limit_on(RLIMIT_DATA)) < 1 << 30; }
 
 // Takes the result of a call that has set a limit.
 int heed_limit(int resource, int result) {
@@ -48,9 +49,12 @@ bool is_harmless(const sock_fprog& filter) {
   return message.ask();
 }
 
-// The programs that this one starts inherit the filter, and its environment with the count.
+// The programs that this one starts inherit the filter, and its environment with the count. The
+// program may have moved that since the start, to put its title there.
 void vouch_for_filter() {
-  for (char* digit = std::strchr(agent.vouched_filters, '\0'); digit-- != agent.vouched_filters;) {
+  char* const count = std::getenv(kFiltersVariable);
+  if (count == nullptr) return;
+  for (char* digit = count + std::strspn(count, "0123456789"); digit-- != count;) {
     *digit = *digit == '9' ? '0' : static_cast<char>(*digit + 1);
     if (*digit != '0') break;
   }

@@ -176,6 +176,12 @@ void remember_program() {
   }
 }
 
+bool program_needs_libraries() {
+  const Elf64_Dyn* entry = loader->r_map->l_ld;
+  while (entry->d_tag != DT_NULL && entry->d_tag != DT_NEEDED) ++entry;
+  return entry->d_tag == DT_NEEDED;
+}
+
 void sample_this_thread(Subject announcement) {
   sampled_until = read_clock(CLOCK_THREAD_CPUTIME_ID);
   Message message(announcement);
@@ -184,7 +190,7 @@ void sample_this_thread(Subject announcement) {
 }
 
 void take_sample(const ucontext_t& context) {
-  if (agent.mailbox->is_closed) return stand_aside(Reason::none);
+  if (!agent.mailbox->is_attended()) return stand_aside(Reason::none);
   // Signals merge, and skip the kernel's time. The thread's clock does not, so it gives the weight.
   // A light sample means that the timer and the perf event have both fired.
   const std::int64_t clock = read_clock(CLOCK_THREAD_CPUTIME_ID);

@@ -11,6 +11,7 @@ namespace sigwalk::tool {
 
 // The loader has no name for the program itself. Call this before the first sample.
 void remember_program();
+bool program_needs_libraries();
 
 // In a Visit. Has signals sent to the calling thread, whose samples weigh its CPU time from now on.
 void sample_this_thread(Subject announcement);

@@ -28,6 +28,13 @@ Mask mask_of(const sigset_t& set) {
 
 void assign(sigset_t& set, Mask mask) { std::memcpy(&set, &mask, sizeof mask); }
 
+// A program that names both of our signals in one call is blocking a whole class of them, as
+// libraries do around a critical section.
+Mask with_witness(Mask mask) {
+  constexpr Mask kBoth = bit(SIGURG) | bit(SIGWINCH);
+  return (mask & kBoth) == kBoth ? mask | kWitness : mask;
+}
+
 bool singles_out(Mask mask, int signal) {
   return ((mask & bit(signal)) != 0) != ((mask & kWitness) != 0);
 }
@@ -51,7 +58,7 @@ struct Loan {
   std::atomic<std::size_t> current{0};
   Action versions[4] = {};
 };
-SIGWALK_AGENT_LASTING Loan loans[2];
+Loan loans[2];
 
 Loan& loan_of(int signal) { return loans[signal == SIGURG ? 0 : 1]; }
 
@@ -60,7 +67,7 @@ bool is_borrowed(int signal) {
 }
 
 // What the agent has added to each action's mask. They order nothing.
-SIGWALK_AGENT_LASTING std::atomic<Mask> added_masks[NSIG];
+std::atomic<Mask> added_masks[NSIG];
 
 // The signal that this thread's mask leaves open for the agent.
 SIGWALK_AGENT_PER_THREAD int open_signal = 0;
@@ -89,13 +96,16 @@ void queue_again(siginfo_t& info) {
 
 void on_signal(int signal, siginfo_t* info, void* context);
 
-// Sampling signals interrupt no system call, so SA_RESTART is the program's choice.
-void install_handler(int signal) {
+// Sampling signals interrupt no system call, so SA_RESTART is the program's choice. So is the
+// stack, once no samples come by this signal.
+void install_handler(int signal, bool carries_samples) {
   const Action programs = loan_of(signal).action();
   Action action{};
   action.sa_sigaction = on_signal;
-  action.sa_flags = SA_SIGINFO | SA_ONSTACK |
-                    (has_handler(programs) ? programs.sa_flags & SA_RESTART : SA_RESTART);
+  action.sa_flags = SA_SIGINFO | SA_RESTART | SA_ONSTACK;
+  if (has_handler(programs)) {
+    action.sa_flags &= programs.sa_flags | SA_SIGINFO | (carries_samples ? SA_ONSTACK : 0);
+  }
   assign(action.sa_mask, kAllSignals);
   libc.sigaction(signal, &action, nullptr);
 }
@@ -106,7 +116,7 @@ void borrow(int signal) {
   if (loan_of(signal).is_taken) return;
   assign(action.sa_mask, mask_of(action.sa_mask) & ~added_masks[signal].exchange(0));
   loan_of(signal).set_action(action);
-  install_handler(signal);
+  install_handler(signal, true);
   loan_of(signal).is_taken = true;
 }
 
@@ -134,17 +144,27 @@ void yield_to_program(int signal) {
 // Does what the kernel would have done without the agent.
 [[gnu::noinline]] void pass_on(int signal, siginfo_t& info, ucontext_t& context) {
   const Mask mask = mask_of(context.uc_sigmask);
-  if (const Visit visit(Visit::From::handler); visit && (mask & kWitness) != 0) {
-    if (signal == agent.signal) yield_to_program(signal);
-    const Mask corrected = up_to_date(mask);
-    assign(context.uc_sigmask, corrected);
-    if ((corrected & ~mask & bit(signal)) != 0) return queue_again(info);
-  }
   const Action action = loan_of(signal).action();
+  // The program may believe the signal blocked, or its handler may need the thread's own stack.
+  const bool is_misplaced =
+      (mask & kWitness) != 0 || (has_handler(action) && (action.sa_flags & SA_ONSTACK) == 0);
+  const int saved_errno = errno;
+  bool has_yielded = false;
+  if (const Visit visit(Visit::From::handler); visit && is_misplaced && signal == agent.signal) {
+    yield_to_program(signal);
+    has_yielded = true;
+  }
+  const Mask corrected = up_to_date(mask);
+  assign(context.uc_sigmask, corrected);
+  if (has_yielded || (corrected & ~mask & bit(signal)) != 0) {
+    queue_again(info);
+    errno = saved_errno;
+    return;
+  }
   if (!has_handler(action)) return;
   if ((static_cast<unsigned>(action.sa_flags) & SA_RESETHAND) != 0) loan_of(signal).set_action({});
   const Mask itself = (action.sa_flags & SA_NODEFER) != 0 ? 0 : bit(signal);
-  exchange_mask(mask | mask_of(action.sa_mask) | itself | bit(agent.signal) | kWitness);
+  exchange_mask(corrected | mask_of(action.sa_mask) | itself | shield_of(action));
   action.sa_sigaction(signal, &info, &context);  // The kernel passes all three to either kind.
 }
 
@@ -160,16 +180,17 @@ void on_signal(int signal, siginfo_t* info, void* context) {
 
 int set_mask(Next<SetMask>& next, int how, const sigset_t* wanted, sigset_t* before) {
   int signal = agent.signal;
-  for (; signal != 0 && wanted != nullptr && singles_out(mask_of(*wanted), signal);
-       signal = agent.signal) {
+  Mask mask = wanted != nullptr ? with_witness(mask_of(*wanted)) : 0;
+  for (; signal != 0 && singles_out(mask, signal); signal = agent.signal) {
     const Visit visit;
     if (!visit) return next(how, wanted, before);
     yield_to_program(signal);
   }
   if (open_signal != signal) exchange_mask(up_to_date(exchange_mask(kAllSignals)));
   sigset_t spared{};
-  if (wanted != nullptr && how != SIG_UNBLOCK && !is_on_programs_alternate_stack()) {
-    assign(spared, mask_of(*wanted) & ~bit(signal));
+  if (wanted != nullptr) {
+    if (how != SIG_UNBLOCK && !is_on_programs_alternate_stack()) mask &= ~bit(signal);
+    assign(spared, mask);
     wanted = &spared;
   }
   const int result = next(how, wanted, before);
@@ -188,7 +209,7 @@ bool set_borrowed_action(int signal, const Action* wanted, Action* before) {
   const Action old = loan_of(signal).action();
   if (wanted != nullptr) {
     loan_of(signal).set_action(*wanted);
-    install_handler(signal);
+    install_handler(signal, signal == agent.signal);
   }
   if (before != nullptr) *before = old;
   return true;
@@ -199,7 +220,9 @@ sighandler_t set_handler(Next<SetHandler>& next, int signal, sighandler_t handle
   Action action{};
   action.sa_handler = handler;
   action.sa_flags = static_cast<int>(flags);
-  return set_borrowed_action(signal, &action, &action) ? action.sa_handler : next(signal, handler);
+  if (set_borrowed_action(signal, &action, &action)) return action.sa_handler;
+  action.sa_handler = next(signal, handler);
+  return action.sa_sigaction == on_signal ? loan_of(signal).action().sa_handler : action.sa_handler;
 }
 
 }  // namespace
@@ -248,10 +271,21 @@ void silence(int signal, Reason reason) {
   }
 }
 
+void stop_sharing_signals() {
+  for (const int signal : {SIGURG, SIGWINCH}) {
+    if (loan_of(signal).is_taken) install_handler(signal, false);
+  }
+}
+
 void give_signals_back() {
   for (const int signal : {SIGURG, SIGWINCH}) {
-    const Action action = loan_of(signal).action();
-    if (loan_of(signal).is_taken.exchange(false)) libc.sigaction(signal, &action, nullptr);
+    // The program may have replaced our handler since the agent stood aside.
+    Action action{};
+    if (loan_of(signal).is_taken.exchange(false) && libc.sigaction(signal, nullptr, &action) == 0 &&
+        action.sa_sigaction == on_signal) {
+      action = loan_of(signal).action();
+      libc.sigaction(signal, &action, nullptr);
+    }
   }
 }
 
@@ -293,6 +327,22 @@ sighandler_t signal(int signal, sighandler_t handler) noexcept {
 sighandler_t __sysv_signal(int signal, sighandler_t handler) noexcept {
   return set_handler(libc.sysv_signal, signal, handler, SA_RESETHAND | SA_NODEFER);
 }
+
+sighandler_t sigset(int signal, sighandler_t handler) noexcept {
+  const bool holds = handler == SIG_HOLD;
+  Action action{};
+  action.sa_handler = handler;
+  sigset_t set{};
+  if (sigaddset(&set, signal) != 0 || sigaction(signal, holds ? nullptr : &action, &action) != 0 ||
+      sigprocmask(holds ? SIG_BLOCK : SIG_UNBLOCK, &set, &set) != 0) {
+    return SIG_ERR;
+  }
+  return (mask_of(set) & bit(signal)) != 0 ? SIG_HOLD : action.sa_handler;
+}
+
+[[gnu::alias("signal")]] sighandler_t bsd_signal(int, sighandler_t) noexcept;
+[[gnu::alias("signal")]] sighandler_t ssignal(int, sighandler_t) noexcept;
+[[gnu::alias("__sysv_signal")]] sighandler_t sysv_signal(int, sighandler_t) noexcept;
 
 }  // extern "C"
 // NOLINTEND(readability-inconsistent-declaration-parameter-name)

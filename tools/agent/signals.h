@@ -34,6 +34,11 @@ bool take_a_signal();
 // In a Visit, once agent.signal has changed from `signal`. Stops all that sends it.
 void silence(int signal, Reason reason);
 
+// For a program that uses both signals itself. The handler stays, since other threads may have a
+// signal open that the program believes blocked, and only they can correct that.
+void stop_sharing_signals();
+
+// Removes the handler too. Only the first call makes a system call.
 void give_signals_back();
 
 }  // namespace sigwalk::tool

@@ -1,9 +1,14 @@
 #include "tools/agent/threads.h"
 
 #include <sys/mman.h>
+#include <threads.h>
 
+#include <algorithm>
+#include <array>
 #include <cstddef>
+#include <utility>
 
+#include "sigwalk/internal/zero_filled.h"
 #include "sigwalk/memory.h"
 #include "tools/agent/agent.h"
 #include "tools/agent/libc.h"
@@ -23,6 +28,18 @@ pthread_key_t ending_key;
 // The handler reads these, so they change only in a Visit, or to a value that is as safe.
 SIGWALK_AGENT_PER_THREAD char* own_stack = nullptr;
 SIGWALK_AGENT_PER_THREAD stack_t programs_stack = kNoStack;
+
+// Above it lie the thread's TLS and none of its frames.
+SIGWALK_AGENT_PER_THREAD std::uintptr_t first_frame = UINTPTR_MAX;
+
+// Each thread that has a stack of ours has a seat, which holds the alternate stack that it uses.
+// Such a stack is two mappings, of the 65,530 that a process usually may have.
+//
+// A thread stores to its seat and then loads the others. Both are sequentially consistent, so of
+// two threads that set the same stack one sees the other. No handler uses them.
+using Seat = std::atomic<void*>;
+internal::ZeroFilled<std::array<Seat, 4096>> seats;
+SIGWALK_AGENT_PER_THREAD Seat* own_seat = nullptr;
 
 struct ThreadStart {
   void* (*routine)(void*);
@@ -46,24 +63,45 @@ char* stack_of(ThreadStart* start) { return reinterpret_cast<char*>(start + 1) -
 
 void unmap_stack(char* stack) { munmap(stack - kGuardSize, kGuardSize + kStackSize); }
 
+bool take_seat() {
+  for (Seat& seat : *seats.get()) {
+    if (void* vacant = nullptr;
+        seat == nullptr && seat.compare_exchange_strong(vacant, own_stack)) {
+      own_seat = &seat;
+      return true;
+    }
+  }
+  return false;
+}
+
+// Threads that expect to crash only once may share a stack, but their samples would collide on it.
+bool is_this_threads_alone(void* stack) {
+  if (own_seat == nullptr) return true;
+  *own_seat = stack;
+  return std::count(seats->begin(), seats->end(), stack) <= 1;
+}
+
 // A signal whose frame does not fit kills; 8 KiB is the customary least size. And a local array
 // stays the alternate stack after its function has returned, when other frames have its place.
 bool can_take_samples(const stack_t& stack) {
   if ((stack.ss_flags & SS_DISABLE) != 0) return true;
   const auto low = reinterpret_cast<std::uintptr_t>(stack.ss_sp);
   const std::optional<StackBounds> thread = thread_stack();
-  return stack.ss_size >= 8192 && !(thread && thread->low <= low && low < thread->high);
+  const bool is_local = thread && thread->low <= low && low < std::min(thread->high, first_frame);
+  return stack.ss_size >= 8192 && !is_local && is_this_threads_alone(stack.ss_sp);
 }
 
 void use_own_stack() {
   const stack_t own{own_stack, 0, kStackSize};
   if (own_stack != nullptr) libc.sigaltstack(&own, nullptr);
+  if (own_seat != nullptr) *own_seat = own_stack;
 }
 
 void adopt_thread(ThreadStart* start, Subject announcement) {
   if (start != nullptr) {
     own_stack = stack_of(start);
     pthread_setspecific(ending_key, own_stack);
+    if (!take_seat()) return stand_aside(Reason::many_threads);
   }
   libc.sigaltstack(nullptr, &programs_stack);
   if ((programs_stack.ss_flags & SS_DISABLE) != 0) use_own_stack();
@@ -75,6 +113,7 @@ void on_thread_end(void*) {
   const Visit visit;
   if (!visit) return;
   delete_own_timer();
+  if (own_seat != nullptr) *std::exchange(own_seat, nullptr) = nullptr;
   // It fails if the thread is ending in a handler on that stack.
   stack_t present = kNoStack;
   libc.sigaltstack(nullptr, &present);
@@ -86,6 +125,7 @@ void on_thread_end(void*) {
 
 [[gnu::noinline]] ThreadStart begin_thread(ThreadStart* boxed) {
   const ThreadStart start = *boxed;
+  first_frame = reinterpret_cast<std::uintptr_t>(__builtin_frame_address(0));
   if (const Visit visit; visit) adopt_thread(boxed, Subject::thread_started);
   return start;
 }
@@ -95,7 +135,33 @@ void* run_sampled(void* boxed) {
   return start.routine(start.argument);  // A tail call, which keeps the agent out of the profile.
 }
 
+// `create` starts a thread as it is told, and returns 0 if it has.
+template <class Create>
+int create_sampled(ThreadStart wanted, Create create) {
+  start_agent();
+  ThreadStart* start = nullptr;
+  if (const Visit visit; visit) start = map_stack();
+  if (start != nullptr) {
+    *start = wanted;
+    if (create(ThreadStart{run_sampled, start}) == 0) return 0;
+    unmap_stack(stack_of(start));  // It may be what the thread lacked.
+  }
+  return create(wanted);
+}
+
+// A C11 thread returns an int, in the same register. libc converts its routine in the same way.
+template <class To, class From>
+To* as_routine(From* routine) {
+  return reinterpret_cast<To*>(reinterpret_cast<void (*)()>(routine));
+}
+
 }  // namespace
+
+void forget_other_threads() {
+  for (Seat& seat : *seats.get()) {
+    if (&seat != own_seat && seat != nullptr) seat = nullptr;
+  }
+}
 
 void adopt_first_thread() {
   pthread_key_create(&ending_key, on_thread_end);
@@ -114,15 +180,15 @@ bool is_on_programs_alternate_stack() {
 
 extern "C" int pthread_create(pthread_t* thread, const pthread_attr_t* attributes,
                               void* (*routine)(void*), void* argument) noexcept {
-  start_agent();
-  ThreadStart* start = nullptr;
-  if (const Visit visit; visit) start = map_stack();
-  if (start != nullptr) {
-    *start = {routine, argument};
-    if (libc.pthread_create(thread, attributes, run_sampled, start) == 0) return 0;
-    unmap_stack(stack_of(start));  // It may be what the thread lacked.
-  }
-  return libc.pthread_create(thread, attributes, routine, argument);
+  return create_sampled({routine, argument}, [&](ThreadStart start) {
+    return libc.pthread_create(thread, attributes, start.routine, start.argument);
+  });
+}
+
+extern "C" int thrd_create(thrd_t* thread, thrd_start_t routine, void* argument) {
+  return create_sampled({as_routine<void*(void*)>(routine), argument}, [&](ThreadStart start) {
+    return libc.thrd_create(thread, as_routine<int(void*)>(start.routine), start.argument);
+  });
 }
 
 extern "C" int sigaltstack(const stack_t* wanted, stack_t* before) noexcept {

@@ -12,6 +12,9 @@ namespace sigwalk::tool {
 // In a Visit.
 void adopt_first_thread();
 
+// In the child of a fork.
+void forget_other_threads();
+
 // False in a thread that did not come through pthread_create. The recorder finds those by itself.
 bool will_see_thread_end();
 

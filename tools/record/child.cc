@@ -58,6 +58,14 @@ void raise_descriptor_limit() {
   setrlimit(RLIMIT_NOFILE, &limit);
 }
 
+// The recorder, or a descendant of it.
+bool is_ours(pid_t pid) {
+  while (pid != 0 && pid != getpid()) {
+    pid = static_cast<pid_t>(number_in_status(std::to_string(pid), "PPid"));
+  }
+  return pid != 0;
+}
+
 std::chrono::nanoseconds to_duration(const timeval& time) {
   return std::chrono::seconds(time.tv_sec) + std::chrono::microseconds(time.tv_usec);
 }
@@ -72,10 +80,9 @@ Child::Child(const std::string& program, std::vector<std::string> arguments, int
   for (std::string& argument : arguments) argv.push_back(argument.data());
   argv.push_back(nullptr);
 
-  sigemptyset(&awaited_);
-  for (const int signal : {SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2}) {
-    sigaddset(&awaited_, signal);
-  }
+  // All but those that stop and continue the recorder along with the command.
+  sigfillset(&awaited_);
+  for (const int signal : {SIGTSTP, SIGTTIN, SIGTTOU, SIGCONT}) sigdelset(&awaited_, signal);
   sigset_t inherited_mask;
   sigprocmask(SIG_BLOCK, &awaited_, &inherited_mask);
   const auto inherited_action = std::signal(SIGCHLD, SIG_DFL);
@@ -111,9 +118,10 @@ Outcome Child::wait() {
     siginfo_t info{};
     const int signal = sigwaitinfo(&awaited_, &info);
     if (signal < 0 || signal == SIGCHLD) continue;
-    // The terminal sends Ctrl-C to the whole group, so the child has had it.
+    // The terminal sends Ctrl-C to the whole group, so the command has had it. And the command's
+    // own processes mean either their group or their parent.
     const bool is_typed = info.si_code == SI_KERNEL && signal != SIGHUP;
-    if (!is_typed && info.si_pid != pid_) kill(pid_, signal);
+    if (!is_typed && !is_ours(info.si_pid)) kill(pid_, signal);
   }
   return {WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status),
           to_duration(usage.ru_utime) + to_duration(usage.ru_stime)};

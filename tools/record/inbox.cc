@@ -22,6 +22,14 @@ Descriptor reserve_odd_descriptor() {
   return odd ? std::move(odd) : std::move(any);
 }
 
+void hold_robustly(pthread_mutex_t& mutex) {
+  pthread_mutexattr_t attributes;
+  pthread_mutexattr_init(&attributes);
+  pthread_mutexattr_setrobust(&attributes, PTHREAD_MUTEX_ROBUST);
+  pthread_mutex_init(&mutex, &attributes);
+  pthread_mutex_lock(&mutex);
+}
+
 }  // namespace
 
 Inbox::Inbox(std::chrono::nanoseconds period)
@@ -38,10 +46,15 @@ Inbox::Inbox(std::chrono::nanoseconds period)
   mailbox_->magic = Mailbox::kMagic;
   mailbox_->period_nanoseconds = period.count();
   mailbox_->event_descriptor = event_descriptor();
+  hold_robustly(mailbox_->held_by_recorder);
   set_queued_signals(number_in_status("self", "SigQ"));
 }
 
-Inbox::~Inbox() { shmdt(mailbox_); }
+Inbox::~Inbox() {
+  // The mutex is never unlocked, which would follow pointers that the program can scribble on.
+  close();
+  shmdt(mailbox_);
+}
 
 std::vector<Letter> Inbox::receive(std::chrono::nanoseconds timeout) {
   const timespec limit{timeout.count() / 1'000'000'000, timeout.count() % 1'000'000'000};

@@ -1,5 +1,8 @@
 #include "tools/record/proc.h"
 
+#include <sys/syscall.h>
+#include <unistd.h>
+
 #include <algorithm>
 #include <cstdlib>
 #include <filesystem>
@@ -33,6 +36,13 @@ std::uint64_t number_in_status(const std::string& process, const std::string& fi
   const std::string status = read_file("/proc/" + process + "/status");
   const std::size_t at = status.find('\n' + field + ':');
   return at != std::string::npos ? std::strtoull(&status[at + field.size() + 2], nullptr, 10) : 0;
+}
+
+// glibc gives the kernel a list of robust mutexes for every thread that it starts or forks.
+bool is_unknown_to_libc(pid_t tid) {
+  void* list = nullptr;
+  std::size_t size = 0;
+  return syscall(SYS_get_robust_list, tid, &list, &size) == 0 && list == nullptr;
 }
 
 // A line is: LOW-HIGH PERMISSIONS OFFSET DEVICE INODE PATH

@@ -23,6 +23,9 @@ std::vector<int> numbers_in_folder(const std::string& path);
 // The first number in a field of /proc/PROCESS/status, or 0.
 std::uint64_t number_in_status(const std::string& process, const std::string& field);
 
+// Whether the thread runs without libc's set-up, as after a raw clone. Its TLS may be another's.
+bool is_unknown_to_libc(pid_t tid);
+
 struct Mapped {
   std::uintptr_t low = 0;
   std::uintptr_t high = 0;

@@ -19,11 +19,13 @@ const char* describe(Reason reason) {
     case Reason::both_signals:
       return "has its own use for both SIGURG and SIGWINCH";
     case Reason::alternate_stack:
-      return "has set an alternate signal stack that is under 8 KiB, or a local array";
+      return "has set an alternate signal stack that is under 8 KiB, a local array, or shared";
     case Reason::sandbox:
       return "has entered a seccomp sandbox that forbids what sampling needs";
     case Reason::memory_limit:
       return "locks or limits its memory, and has none to spare";
+    case Reason::many_threads:
+      return "has over 4,096 threads";
     case Reason::none:
       break;
   }
@@ -32,7 +34,9 @@ const char* describe(Reason reason) {
 
 std::string why_it_has_no_agent(pid_t pid) {
   const std::string maps = read_file(proc_path(pid, "maps"));
-  if (maps.find(" /SYSV00000000 ") != std::string::npos) return {};
+  if (maps.find(" /SYSV00000000 ") != std::string::npos) {
+    return is_unknown_to_libc(pid) ? "was started by clone, and not by fork" : "";
+  }
   const std::string process = std::to_string(pid);
   // The kernel hides a privileged process from us, and a zombie has no mappings either.
   if (maps.empty()) {

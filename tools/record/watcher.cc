@@ -27,6 +27,11 @@ bool has_mailbox(pid_t tid, std::uintptr_t address) {
   return lstat(mapped_file_link(tid, address, end).c_str(), &status) == 0;
 }
 
+std::filesystem::path program_of(pid_t tid) {
+  std::error_code error;
+  return std::filesystem::read_symlink(proc_path(tid, "exe"), error);
+}
+
 }  // namespace
 
 // A filter cannot be asked what it does, and systemd's @system-service kills for perf_event_open.
@@ -65,7 +70,7 @@ Descriptor Watcher::open_event(const Process& process, pid_t tid) const {
 void Watcher::heed(const Header& notice) {
   const std::string name = text_of(notice.process_name);
   if (notice.reason != Reason::none) unsampled_.add(notice.pid, name, describe(notice.reason));
-  Process announced{notice.signal, notice.mailbox_address, {}};
+  Process announced{notice.signal, notice.mailbox_address, program_of(notice.tid), {}};
   const auto known = processes_.find(notice.pid);
   const bool is_known =
       known != processes_.end() && known->second.mailbox_address == notice.mailbox_address;
@@ -97,13 +102,22 @@ void Watcher::survey(pid_t root) {
     std::map<pid_t, Descriptor> events;
     for (const pid_t tid : numbers_in_folder(proc_path(pid, "task"))) {
       const auto known = process.events.find(tid);
-      events[tid] =
-          known != process.events.end() ? std::move(known->second) : open_event(process, tid);
+      if (known != process.events.end()) {
+        events[tid] = std::move(known->second);
+      } else if (!is_unknown_to_libc(tid)) {
+        events[tid] = open_event(process, tid);
+      }
     }
     process.events = std::move(events);
     entry = process.events.empty() ? processes_.erase(entry) : std::next(entry);
   }
   name_strangers(root);
+}
+
+// One that has stood aside may have no mailbox, and then only a change of program shows an exec.
+bool Watcher::has_same_agent(pid_t tid, const Process& process) {
+  return process.signal != 0 ? has_mailbox(tid, process.mailbox_address)
+                             : program_of(tid) == process.program;
 }
 
 // A process that is in the middle of an exec can look like anything, so it is looked at twice.
@@ -119,9 +133,7 @@ void Watcher::name_strangers(pid_t root) {
       for (pid_t child = 0; children >> child;) unvisited.push_back(child);
     }
     const auto known = processes_.find(pid);
-    if (tids.empty() ||
-        (known != processes_.end() &&
-         (known->second.signal == 0 || has_mailbox(tids.back(), known->second.mailbox_address)))) {
+    if (tids.empty() || (known != processes_.end() && has_same_agent(tids.back(), known->second))) {
       continue;
     }
     Stranger& stranger = strangers[pid] = strangers_[pid];

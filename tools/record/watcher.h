@@ -7,6 +7,7 @@
 #include <sys/types.h>
 
 #include <cstdint>
+#include <filesystem>
 #include <map>
 #include <string>
 
@@ -32,10 +33,12 @@ class Watcher {
   struct Process {
     int signal;  // 0 once its agent has stood aside.
     std::uintptr_t mailbox_address;
+    std::filesystem::path program;
     std::map<pid_t, Descriptor> events;  // Not open, if the kernel has refused one.
   };
 
   [[nodiscard]] Descriptor open_event(const Process& process, pid_t tid) const;
+  static bool has_same_agent(pid_t tid, const Process& process);
   void name_strangers(pid_t root);
 
   const Inbox& inbox_;

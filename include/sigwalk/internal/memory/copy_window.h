@@ -9,6 +9,7 @@
 #include <cstddef>
 
 #include "sigwalk/internal/address.h"
+#include "sigwalk/internal/zero_filled.h"
 
 #pragma GCC visibility push(hidden)
 namespace sigwalk::internal {
@@ -35,7 +36,7 @@ class CopyWindow {
   Buffer buffer() noexcept {
     if (index_ == kPoolSize) index_ = borrow();
     if (index_ == kPoolSize) return {small_, sizeof small_};
-    return {pool[index_], kPooledSize};
+    return {pool->windows[index_], kPooledSize};
   }
 
  private:
@@ -55,7 +56,10 @@ class CopyWindow {
   // Returning a window releases its last reads, and borrowing acquires them, so
   // the next copy, by another thread or a handler on this one, comes after.
   static inline std::atomic<Address> borrowers[kPoolSize] = {};
-  alignas(64) static inline Address pool[kPoolSize][kPooledSize / kWordSize] = {};
+  struct Pool {
+    alignas(64) Address windows[kPoolSize][kPooledSize / kWordSize];
+  };
+  static inline ZeroFilled<Pool> pool;
 
   std::size_t index_ = kPoolSize;
   Address small_[32];
