@@ -4,6 +4,7 @@ import os
 import pty
 import shutil
 import signal
+import subprocess
 import unittest
 from pathlib import Path
 
@@ -51,7 +52,7 @@ class Transparency(RecordTest):
         self.assertTrue(summary.startswith("err\n"))
 
     def test_ctrl_c_and_kill(self) -> None:
-        for stop in signal.SIGINT, signal.SIGTERM:
+        for stop in signal.SIGINT, signal.SIGTERM, signal.SIGALRM:
             pid, terminal = pty.fork()
             if pid == 0:
                 signal.signal(signal.SIGINT, signal.SIG_DFL)
@@ -66,6 +67,15 @@ class Transparency(RecordTest):
             self.assertEqual(os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1]), 128 + stop)
             self.assert_time(BURN, 100)
             os.remove("out.folded")
+
+    def test_agents_leave_a_recorder_that_was_killed(self) -> None:
+        """The shell is the mailbox's last user. It waits until it has been orphaned."""
+        script = """kill -9 $PPID
+            while grep -qx "PPid:.$PPID" /proc/$$/status; do :; done
+            cat /proc/self/maps; exit"""
+        self.record("sh", "-c", script, status=-signal.SIGKILL, stdin=subprocess.DEVNULL)
+        self.assertIn(b"libsigwalk_agent.so", self.stdout)
+        self.assertNotIn(b"SYSV", self.stdout)
 
     def test_without_root_from_an_awkward_prefix(self) -> None:
         self.record("sh", "-c", "./record_workload close burn 100", **self.as_nobody(WORKLOAD))
