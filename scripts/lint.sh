@@ -4,7 +4,7 @@
 mapfile -t bench_packages <bench/packages.txt
 # shellcheck disable=SC2154 # From builds.sh.
 need "${build_packages[@]}" "${test_packages[@]}" "${tool_packages[@]}" "${bench_packages[@]}" \
-  clang clang-format clang-tidy libclang-rt-dev shellcheck flake8 mypy
+  clang clang-format clang-tidy libclang-rt-dev shellcheck flake8 mypy python3-typeshed
 
 sources() {
   find . \( -path ./build -o -path ./.git \) -prune -o -type f \( "$@" \) -print | sort

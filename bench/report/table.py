@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass
 from typing import Sequence, Union
 
-from tabulate import tabulate  # type: ignore[import]
+from tabulate import tabulate
 
 from report.results import Results
 
