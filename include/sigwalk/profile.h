@@ -109,7 +109,8 @@ class Profile {
                           std::uint64_t address) noexcept;
 
   // Gives a second way to a module's file, such as a link in /proc, for when `path` leads to none
-  // or to another. Both are opened at once. Call it before the module's first locate_in_file().
+  // or to another. Both are opened at once. Only a module's first call counts, and it does not
+  // change the names that have been written or asked for.
   std::error_code add_file(std::string_view path, std::string_view build_id,
                            std::string_view other_path) noexcept;
 

@@ -8,20 +8,23 @@
 
 namespace sigwalk::internal::profile {
 
-Locations::Module::Module(std::string_view path, std::string_view build_id, const char* other_path)
-    : mapping{std::string(path), std::string(build_id)}, file(mapping.path) {
-  if (other_path != nullptr) other_file.emplace(other_path);
-}
+Locations::Module::Module(std::string_view path, std::string_view build_id)
+    : mapping{std::string(path), std::string(build_id)}, file(mapping.path) {}
 
 // If memory runs out halfway through any of these three, what is left over is merely unused.
 
 std::size_t Locations::add_module(std::string_view path, std::string_view build_id,
                                   const char* other_path) {
-  const auto known = mapping_ids_.find(std::tuple(path, build_id));
-  if (known != mapping_ids_.end()) return known->second;
-  modules_.emplace_back(path, build_id, other_path);
-  mapping_ids_.emplace(std::tuple<std::string, std::string>(path, build_id), modules_.size());
-  return modules_.size();
+  auto entry = mapping_ids_.find(std::tuple(path, build_id));
+  if (entry == mapping_ids_.end()) {
+    modules_.emplace_back(path, build_id);
+    entry =
+        mapping_ids_.emplace(std::tuple<std::string, std::string>(path, build_id), modules_.size())
+            .first;
+  }
+  std::optional<ModuleFile>& other_file = modules_[entry->second - 1].other_file;
+  if (other_path != nullptr && !other_file) other_file.emplace(other_path);
+  return entry->second;
 }
 
 Profile::Location Locations::at(std::size_t mapping_id, std::uint64_t address) {

@@ -47,7 +47,7 @@ class Locations {
 
  private:
   struct Module {
-    Module(std::string_view path, std::string_view build_id, const char* other_path);
+    Module(std::string_view path, std::string_view build_id);
 
     Mapping mapping;
     ModuleFile file;

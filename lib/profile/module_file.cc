@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <sys/auxv.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 #include <cerrno>
@@ -30,6 +31,14 @@ int open_vdso() {
   return -1;
 }
 
+// A profile may meet more modules than a process may have descriptors, and both the host and the
+// writing need some. The kernel gives out the lowest number that is free.
+bool can_be_spared(int descriptor) {
+  rlimit limit{};
+  return getrlimit(RLIMIT_NOFILE, &limit) == 0 &&
+         static_cast<rlim_t>(descriptor) < limit.rlim_cur / 2;
+}
+
 }  // namespace
 
 int open_regular_file(const std::string& path) {
@@ -44,6 +53,7 @@ ModuleFile::ModuleFile(std::string path) : path_(std::move(path)) {
   if (is_vdso()) return;
   descriptor_ = open_regular_file(path_);
   if (fstat(descriptor_, &first_seen_) != 0) stat(path_.c_str(), &first_seen_);
+  if (descriptor_ >= 0 && !can_be_spared(descriptor_)) close(std::exchange(descriptor_, -1));
 }
 
 // A daemon may have closed all its descriptors, and the number may be in other use by now.

@@ -2,10 +2,13 @@
 
 import gzip
 import os
+import random
 import re
+import resource
 import select
 import shutil
 import socket
+import subprocess
 import unittest
 from pathlib import Path
 from xml.etree import ElementTree
@@ -82,6 +85,23 @@ class Names(RecordTest):
                 self.record("./record_workload", *steps, "call", **how)
                 self.assert_time(function, 100)
 
+    def test_short_process_does_not_spoil_a_later_ones_names(self) -> None:
+        shutil.copy(PLUGIN, "lib.so")
+        # The recorder is stopped, so the first process is gone before its samples are read.
+        self.record("sh", "-c", 'kill -STOP $PPID; "$0" "$@"; kill -CONT $PPID; "$0" "$@"',
+                    WORKLOAD, "load", "./lib.so", "chdir", "/", "call")
+        self.assert_time("plugin_inner", 100)
+
+    def test_more_modules_than_descriptors(self) -> None:
+        steps = []
+        for i in range(40):
+            shutil.copy("/usr/bin/gzip", f"gzip{i}")
+            steps.append(f"./gzip{i} <noise >/dev/null")
+        Path("noise").write_bytes(random.Random(1).randbytes(700_000))
+        self.record("sh", "-c", "; ".join([*steps, '"$0" plugin "$1"']), WORKLOAD, PLUGIN,
+                    preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_NOFILE, (32, 32)))
+        self.assert_time("plugin_inner", 100)
+
     def test_deleted_library_as_root(self) -> None:
         if not os.access(next(Path("/proc/self/map_files").iterdir()), os.F_OK):
             self.skipTest("only root can follow the links in map_files")
@@ -97,9 +117,10 @@ class Names(RecordTest):
             self.record(*command, "burn", "100")
             self.assert_time(BURN, 100)
 
-    def record_generated_code(self, write_map: str) -> None:
+    def record_generated_code(self, write_map: str, *wrapper: str) -> None:
         """`write_map` is a shell command, which has the code's $address and the map's $path."""
-        self.record("sh", "-c", 'exec "$0" load "$1" generate system "$2" >where', WORKLOAD, PLUGIN,
+        self.record(*wrapper, "sh", "-c", 'exec "$0" load "$1" generate system "$2" >where',
+                    WORKLOAD, PLUGIN,
                     f"read pid address <where; path=/tmp/perf-$pid.map; {write_map}")
         os.remove(f"/tmp/perf-{Path('where').read_text().split()[0]}.map")
 
@@ -111,6 +132,16 @@ class Names(RecordTest):
         self.record_generated_code(r"printf '%s 40 earlier\n%s\t0x40 <a> b;c\033\r\n' "
                                    "${address#0x} $address | cat junk - junk >$path")
         self.assert_time(r"<a> b\x3bc\x1b", 100)
+
+    def test_generated_code_in_another_pid_namespace(self) -> None:
+        unshare = ["unshare", "-Urpf", "--mount-proc", "sh", "-c"]
+        # Its id there is one that no process has out here.
+        renumber = f"echo {os.getpid() + 9000 & 0x7fff} >/proc/sys/kernel/ns_last_pid"
+        if subprocess.run([*unshare, renumber], capture_output=True).returncode != 0:
+            self.skipTest("pid namespaces are not allowed")
+        self.record_generated_code("sleep 0.2; echo $address 40 late >$path",
+                                   *unshare, renumber + '; "$@"; true', "sh")
+        self.assert_time("late", 100)
 
     def test_perf_maps_that_are_not_the_programs(self) -> None:
         for write_map in ["mkfifo $path", "echo $address 40 name >map; ln -s $PWD/map $path",

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <linux/futex.h>
 #include <sys/shm.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 
 #include <algorithm>
@@ -31,6 +32,13 @@ void hold_robustly(pthread_mutex_t& mutex) {
 }
 
 }  // namespace
+
+bool has_mailbox(pid_t tid, std::uintptr_t address) {
+  const auto page = static_cast<std::uintptr_t>(getpagesize());
+  const std::uintptr_t end = address + (sizeof(Mailbox) + page - 1) / page * page;
+  struct stat status {};
+  return lstat(mapped_file_link(tid, address, end).c_str(), &status) == 0;
+}
 
 Inbox::Inbox(std::chrono::nanoseconds period)
     : id_(shmget(IPC_PRIVATE, sizeof(Mailbox), IPC_CREAT | SHM_NORESERVE | 0600)), period_(period) {

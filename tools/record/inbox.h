@@ -26,6 +26,11 @@ std::string text_of(const char (&name)[kSize]) {
   return std::string(name, kSize).c_str();  // NOLINT(readability-redundant-string-cstr): it cuts.
 }
 
+// Whether that thread, as the recorder numbers them, has the mailbox where an agent said. A
+// letter's ids may be of another pid namespace, and its process may have ended or called exec
+// since.
+bool has_mailbox(pid_t tid, std::uintptr_t address);
+
 class Inbox {
  public:
   explicit Inbox(std::chrono::nanoseconds period);

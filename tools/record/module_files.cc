@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "tools/record/descriptor.h"
+#include "tools/record/inbox.h"
 #include "tools/record/proc.h"
 
 namespace sigwalk::tool {
@@ -84,20 +85,25 @@ Descriptor copy_from_memory(const std::vector<Mapped>& mappings, const ModuleHea
 
 }  // namespace
 
-const std::string& ModuleFiles::path_of(const PostedModule& module, pid_t tid) {
+std::string ModuleFiles::path_of(const PostedModule& module, const Header& sample) {
   const std::uintptr_t size = module.header.high - module.header.low;
   const auto key = std::tie(size, module.build_id, module.path);
-  auto known = paths_.find(key);
-  if (known == paths_.end()) known = paths_.emplace(key, introduce(module, tid)).first;
-  return known->second;
+  if (const auto known = paths_.find(key); known != paths_.end()) return known->second;
+  // If this process cannot be asked, a later one with the same module may be.
+  const std::optional<std::string> path = has_mailbox(sample.tid, sample.mailbox_address)
+                                              ? introduce(module, sample.tid)
+                                              : std::nullopt;
+  if (path) paths_.emplace(key, *path);
+  return path.value_or(module.path);
 }
 
-std::string ModuleFiles::introduce(const PostedModule& module, pid_t tid) {
+std::optional<std::string> ModuleFiles::introduce(const PostedModule& module, pid_t tid) {
   const std::vector<Mapped> mappings = mappings_of(tid);
   const auto file = std::find_if(mappings.begin(), mappings.end(), [&](const Mapped& mapped) {
-    return mapped.low == module.header.low && mapped.inode != 0;
+    return mapped.low <= module.header.low && module.header.low < mapped.high;
   });
-  if (file == mappings.end() || leads_to(module.path, *file)) return module.path;
+  if (file == mappings.end()) return std::nullopt;
+  if (file->inode == 0 || leads_to(module.path, *file)) return module.path;
 
   // Another library may have taken its place since the sample, and then the loader's path was
   // right.

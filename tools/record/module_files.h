@@ -10,6 +10,7 @@
 
 #include <cstdint>
 #include <map>
+#include <optional>
 #include <string>
 #include <tuple>
 
@@ -28,11 +29,12 @@ class ModuleFiles {
  public:
   explicit ModuleFiles(Profile& profile) : profile_(profile) {}
 
-  // The path to give to Profile::locate_in_file(). It lasts as long as this object.
-  const std::string& path_of(const PostedModule& module, pid_t tid);
+  // The path to give to Profile::locate_in_file().
+  std::string path_of(const PostedModule& module, const Header& sample);
 
  private:
-  std::string introduce(const PostedModule& module, pid_t tid);
+  // Empty if the process no longer has the module.
+  std::optional<std::string> introduce(const PostedModule& module, pid_t tid);
 
   Profile& profile_;
   std::map<std::tuple<std::uintptr_t, std::string, std::string>, std::string, std::less<>> paths_;

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <cerrno>
 #include <csignal>
-#include <set>
 #include <string_view>
 
 #include "tools/record/perf_map.h"
@@ -50,22 +49,22 @@ std::string hexadecimal(std::string_view bytes) {
 std::vector<Stacks::Frame> Stacks::frames_of(const Letter& sample) {
   ByteReader body(sample.body);
   ByteReader addresses(body.take(sample.header.depth * sizeof(std::uintptr_t)));
-  std::vector<std::pair<PostedModule, const std::string*>> modules;
+  std::vector<PostedModule> modules;
   while (!body.is_done()) {
     PostedModule module{body.take<ModuleHeader>(), {}, {}};
     module.build_id = hexadecimal(body.take(module.header.build_id_size));
     module.path = body.take(module.header.path_size);
     if (body.has_failed()) break;
-    const std::string* const path = &files_.path_of(module, sample.header.tid);
-    modules.emplace_back(std::move(module), path);
+    module.path = files_.path_of(module, sample.header);
+    modules.push_back(std::move(module));
   }
   std::vector<Frame> frames;
   while (!addresses.is_done() && !body.has_failed()) {
     const auto address = addresses.take<std::uintptr_t>();
     Frame& frame = frames.emplace_back(address);
-    for (const auto& [module, path] : modules) {
+    for (const PostedModule& module : modules) {
       if (module.header.low <= address && address < module.header.high) {
-        frame = profile_.locate_in_file(*path, module.build_id, address - module.header.bias);
+        frame = profile_.locate_in_file(module.path, module.build_id, address - module.header.bias);
       }
     }
   }
@@ -93,7 +92,9 @@ void Stacks::add(const Letter& sample) {
     if (const auto* location = std::get_if<Profile::Location>(&frame)) stack.push_back(*location);
   }
   if (stack.size() == frames.size()) return add_to_profile(header.pid, thread, stack, {1, time});
-  Sum& sum = waiting_[header.pid][{thread, frames}];
+  const auto [process, is_new] = waiting_.try_emplace(header.pid);
+  if (is_new && has_mailbox(header.tid, header.mailbox_address)) watched_.insert(header.pid);
+  Sum& sum = process->second[{thread, frames}];
   sum = {sum.samples + 1, sum.time + time};
 }
 
@@ -134,16 +135,17 @@ void Stacks::settle(pid_t pid, const Waiting& stacks) {
 }
 
 void Stacks::settle_ended_processes() {
-  for (auto process = waiting_.begin(); process != waiting_.end();) {
-    const bool has_ended = kill(process->first, 0) != 0 && errno == ESRCH;
-    if (has_ended) settle(process->first, process->second);
-    process = has_ended ? waiting_.erase(process) : std::next(process);
+  for (auto pid = watched_.begin(); pid != watched_.end();) {
+    const bool has_ended = kill(*pid, 0) != 0 && errno == ESRCH;
+    if (has_ended) settle(*pid, waiting_.extract(*pid).mapped());
+    pid = has_ended ? watched_.erase(pid) : std::next(pid);
   }
 }
 
 void Stacks::settle_all() {
   for (const auto& [pid, stacks] : waiting_) settle(pid, stacks);
   waiting_.clear();
+  watched_.clear();
 }
 
 }  // namespace sigwalk::tool

@@ -4,11 +4,11 @@
 #include <linux/perf_event.h>
 #include <sys/ioctl.h>
 #include <sys/prctl.h>
-#include <sys/stat.h>
 #include <sys/syscall.h>
 
 #include <algorithm>
 #include <cerrno>
+#include <csignal>
 #include <sstream>
 #include <vector>
 
@@ -17,15 +17,6 @@
 
 namespace sigwalk::tool {
 namespace {
-
-// An agent's ids may be of another pid namespace, and its process may have called exec since. To
-// signal a thread that has no agent could do harm, so the mailbox must be where the agent said.
-bool has_mailbox(pid_t tid, std::uintptr_t address) {
-  const auto page = static_cast<std::uintptr_t>(getpagesize());
-  const std::uintptr_t end = address + (sizeof(Mailbox) + page - 1) / page * page;
-  struct stat status {};
-  return lstat(mapped_file_link(tid, address, end).c_str(), &status) == 0;
-}
 
 std::filesystem::path program_of(pid_t tid) {
   std::error_code error;
@@ -52,7 +43,7 @@ Descriptor Watcher::open_event(const Process& process, pid_t tid) const {
   attributes.remove_on_exec = 1;
   Descriptor event(static_cast<int>(
       syscall(SYS_perf_event_open, &attributes, tid, -1, -1, PERF_FLAG_FD_CLOEXEC)));
-  // Checked now, since an exec from here on removes the event.
+  // To signal a thread that has no agent could do harm. An exec from here on removes the event.
   if (!event || !has_mailbox(tid, process.mailbox_address)) return Descriptor();
 
   // Signals carry the number through which O_ASYNC was set. The copy must not keep the event open.
