@@ -2,6 +2,7 @@
 
 import os
 import pty
+import select
 import shutil
 import signal
 import subprocess
@@ -68,6 +69,10 @@ class Transparency(RecordTest):
             self.assert_time(BURN, 100)
             os.remove("out.folded")
 
+    def test_inherited_alarm(self) -> None:
+        self.record("sleep", "60", status=128 + signal.SIGALRM,
+                    preexec_fn=lambda: signal.setitimer(signal.ITIMER_REAL, 1))
+
     def test_agents_leave_a_recorder_that_was_killed(self) -> None:
         """The shell is the mailbox's last user. It waits until it has been orphaned."""
         script = """kill -9 $PPID
@@ -80,6 +85,43 @@ class Transparency(RecordTest):
     def test_without_root_from_an_awkward_prefix(self) -> None:
         self.record("sh", "-c", "./record_workload close burn 100", **self.as_nobody(WORKLOAD))
         self.assert_time(BURN, 100)
+
+
+class JobControl(RecordTest):
+    """Types into an interactive shell."""
+
+    def setUp(self) -> None:
+        super().setUp()
+        shell, self.terminal = pty.fork()
+        if shell == 0:
+            for number in signal.SIGINT, signal.SIGTSTP, signal.SIGTTIN, signal.SIGTTOU:
+                signal.signal(number, signal.SIG_DFL)
+            os.execle("/bin/bash", "bash", "--norc", "--noediting", "+o", "history",
+                      {"PS1": "status $?.", "PATH": os.defpath, "SIGWALK": SIGWALK})
+        self.addCleanup(os.waitpid, shell, 0)
+        self.addCleanup(os.close, self.terminal)
+        self.type("", "status 0.")
+
+    def type(self, keys: str, answer: str) -> None:
+        os.write(self.terminal, keys.encode())
+        screen = b""
+        while answer.encode() not in screen:
+            self.assertTrue(select.select([self.terminal], [], [], 20)[0], screen)
+            screen += os.read(self.terminal, 1)
+
+    def test_command_that_makes_a_group_of_its_own(self) -> None:
+        self.type("$SIGWALK record -- timeout 60 tr a-z A-Z\none\n", "ONE")
+        self.type("\x03", "status 130.")
+
+    def test_the_same_in_a_pipeline(self) -> None:
+        self.type("$SIGWALK record -- timeout 60 sh -c 'echo one | tr a-z A-Z >&2; exec sleep 60'"
+                  " | cat\n", "ONE")
+        self.type("\x03", "sigwalk: wrote")
+
+    def test_command_that_stops_itself(self) -> None:
+        for group in "", "perl -e 'setpgrp; sleep 1; exec @ARGV'":
+            self.type(f"$SIGWALK record -- {group} sh -c 'kill -TSTP $$; exit 7'\n", "status 148.")
+            self.type("fg\n", "status 7.")
 
 
 if __name__ == "__main__":

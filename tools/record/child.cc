@@ -11,6 +11,7 @@
 
 #include "tools/mailbox.h"
 #include "tools/record/failure.h"
+#include "tools/record/job.h"
 #include "tools/record/proc.h"
 
 namespace sigwalk::tool {
@@ -114,14 +115,23 @@ Child::Child(const std::string& program, std::vector<std::string> arguments, int
 Outcome Child::wait() {
   int status = 0;
   rusage usage{};
-  while (wait4(pid_, &status, WNOHANG, &usage) != pid_) {
+  for (const Job job(pid_);;) {
+    job.follow_command();
+    if (wait4(pid_, &status, WNOHANG | WUNTRACED, &usage) == pid_) {
+      if (!WIFSTOPPED(status)) break;
+      job.stop_with_command(WSTOPSIG(status));
+    }
     siginfo_t info{};
-    const int signal = sigwaitinfo(&awaited_, &info);
+    const timespec patience{0, 50'000'000};
+    const int signal = sigtimedwait(&awaited_, &info, &patience);
     if (signal < 0 || signal == SIGCHLD) continue;
-    // The terminal sends Ctrl-C to the whole group, so the command has had it. And the command's
-    // own processes mean either their group or their parent.
-    const bool is_typed = info.si_code == SI_KERNEL && signal != SIGHUP;
-    if (!is_typed && !is_ours(info.si_pid)) kill(pid_, signal);
+    // The kernel sends these two to one process: the session's leader, or one that has inherited an
+    // alarm. And the command's own processes mean either their group or their parent.
+    if (info.si_code == SI_KERNEL && signal != SIGHUP && signal != SIGALRM) {
+      job.pass_on_typed(signal);
+    } else if (!is_ours(info.si_pid)) {
+      kill(pid_, signal);
+    }
   }
   return {WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status),
           to_duration(usage.ru_utime) + to_duration(usage.ru_stime)};
