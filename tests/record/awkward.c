@@ -16,6 +16,7 @@
 #include <pthread.h>
 #include <sched.h>
 #include <semaphore.h>
+#include <setjmp.h>
 #include <signal.h>
 #include <stdint.h>
 #include <stdio.h>
@@ -357,6 +358,70 @@ static void tight_alternate_stack(void) {
   say_damage(0);
 }
 
+static sigjmp_buf way_out;
+static ucontext_t context_out;
+
+/* Leaves the shelter of its signal mask, in the way that the argument names. */
+static void slow_deep_and_open(int signal) {
+  volatile char frame[2048];
+  frame[0] = (char)signal;
+  handled += frame[0] != 0;
+  compute();
+  if (strcmp(arguments[0], "siglongjmp") == 0) siglongjmp(way_out, 1);
+  if (strcmp(arguments[0], "setcontext") == 0) setcontext(&context_out);
+  pthread_sigmask(SIG_SETMASK, &context_out.uc_sigmask, NULL);
+  compute();
+}
+
+static void open_tight_alternate_stack(void) {
+  const stack_t stack = {.ss_sp = arena.stack, .ss_size = sizeof arena.stack};
+  assert(sigaltstack(&stack, NULL) == 0);
+  handle(SIGSEGV, slow_deep_and_open, SA_ONSTACK);
+  getcontext(&context_out);
+  if (sigsetjmp(way_out, 1) == 0 && !handled) raise(SIGSEGV);
+  say_damage(0);
+}
+
+static void jump_out(int signal) { siglongjmp(way_out, signal); }
+
+static void jump_without_mask(void) {
+  handle(SIGSEGV, jump_out, SA_ONSTACK | SA_NODEFER);
+  if (sigsetjmp(way_out, 0) == 0) raise(SIGSEGV);
+  burn();
+}
+
+static void unblock_one_at_a_time(void) {
+  const int signals[] = {SIGWINCH, SIGURG};
+  sigset_t set;
+  sigemptyset(&set);
+  for (size_t i = 0; i < COUNT(signals); ++i) sigaddset(&set, signals[i]);
+  handle(SIGWINCH, count_signal, 0);
+  pthread_sigmask(SIG_BLOCK, &set, NULL);
+  for (size_t i = 0; i < COUNT(signals); ++i) {
+    sigemptyset(&set);
+    sigaddset(&set, signals[i]);
+    pthread_sigmask(SIG_UNBLOCK, &set, NULL);
+  }
+  raise(SIGWINCH);
+  SAY("%d handled\n", handled);
+}
+
+static void* block_all_and_burn(void* unused) {
+  block(0);
+  handled = 1;
+  while (handled == 1) sched_yield();
+  burn();
+  return unused;
+}
+
+static void late_urgent_handler(void) {
+  const pthread_t thread = start(block_all_and_burn);
+  while (!handled) sched_yield();
+  handle(SIGURG, count_signal, 0);
+  handled = 2;
+  pthread_join(thread, NULL);
+}
+
 static void tiny_alternate_stack(void) {
   const stack_t stack = {.ss_sp = arena.stack, .ss_size = 2048};
   sigaltstack(&stack, NULL);
@@ -566,6 +631,10 @@ int main(int argc, char** argv) {
   CASE(reset_handlers);
   CASE(signal_state);
   CASE(tight_alternate_stack);
+  CASE(open_tight_alternate_stack);
+  CASE(jump_without_mask);
+  CASE(unblock_one_at_a_time);
+  CASE(late_urgent_handler);
   CASE(tiny_alternate_stack);
   CASE(abandoned_alternate_stack);
   CASE(shared_alternate_stack);

@@ -50,7 +50,8 @@ class Guest(RecordTest):
     def test_signals(self) -> None:
         self.assert_sampled("signalfd_urgent", "signalfd_all", "own_handlers", "reset_handlers",
                             "signal_state", "big_urgent_handler", "block_harmless_signals")
-        self.assert_unharmed(AWKWARD, "signalfd_in_handler")
+        for case in "signalfd_in_handler", "unblock_one_at_a_time":
+            self.assert_unharmed(AWKWARD, case)
         for case in "signalfd_both", "big_handlers", "wait_beside_idle_threads":
             self.assert_stands_aside("both SIGURG and SIGWINCH", AWKWARD, case)
         for function in "sigset", "sysv_signal", "bsd_signal", "ssignal":
@@ -62,6 +63,15 @@ class Guest(RecordTest):
         self.assert_unharmed(AWKWARD, "raw_thread")
         for case in "tiny_alternate_stack", "abandoned_alternate_stack", "shared_alternate_stack":
             self.assert_stands_aside("alternate signal stack", AWKWARD, case)
+
+    def test_handlers_that_do_not_just_return(self) -> None:
+        for way in "siglongjmp", "setcontext", "sigmask":
+            with self.subTest(way):
+                self.assert_stands_aside("too small", AWKWARD, "open_tight_alternate_stack", way)
+        self.assert_sampled("jump_without_mask")
+
+    def test_time_with_the_signal_blocked_goes_to_no_function(self) -> None:
+        self.assertIn("signal blocked", self.assert_unharmed(AWKWARD, "late_urgent_handler"))
 
     def test_locked_memory(self) -> None:
         self.assert_stands_aside("locks or limits its memory", "./record_awkward", "lock_memory",
@@ -113,6 +123,19 @@ class Guest(RecordTest):
         self.record(f"{BUILT}/record_address_workload", "plugin", PLUGIN, "thread")
         self.assert_time("plugin_inner", 100)
         self.assert_time(BURN, 100)
+
+    def test_a_threads_argument_is_no_leak(self) -> None:
+        Path("leak.c").write_text("""#include <pthread.h>
+            #include <stdlib.h>
+            #include <unistd.h>
+            void* idle(void* unused) { for (;;) pause(); }
+            int main() {
+              pthread_t thread;
+              for (int i = 0; i < 4; ++i) pthread_create(&thread, NULL, idle, malloc(8));
+              usleep(50000);
+            }""")
+        output_of("gcc", "-O2", "-fsanitize=address", "-o", "leak", "leak.c")
+        self.assert_unharmed("./leak")
 
     def test_program_built_with_thread_sanitizer_is_left_alone(self) -> None:
         command = f"{BUILT}/record_thread_workload", "thread"

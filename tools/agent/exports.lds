@@ -1,7 +1,9 @@
 {
   global:
-    __sysv_signal; bsd_signal; mlockall; prctl; prlimit; prlimit64; pthread_create; pthread_sigmask;
-    setrlimit; setrlimit64; sigaction; sigaltstack; signal; sigprocmask; sigset; ssignal; syscall;
-    sysv_signal; thrd_create;
+    __sysv_signal; bsd_signal; pthread_sigmask; sigaction; signal; sigprocmask; sigset; ssignal;
+    sysv_signal;
+    __longjmp_chk; _longjmp; longjmp; setcontext; siglongjmp;
+    pthread_create; sigaltstack; thrd_create;
+    mlockall; prctl; prlimit; prlimit64; setrlimit; setrlimit64; syscall;
   local: *;
 };

@@ -10,6 +10,7 @@
 #include <climits>
 #include <cstring>
 #include <ctime>
+#include <utility>
 
 #include "sigwalk/exact.h"
 #include "sigwalk/memory.h"
@@ -26,6 +27,7 @@ namespace {
 // Only this thread and its handler use them, and never at once.
 SIGWALK_AGENT_PER_THREAD std::int64_t sampled_until = 0;  // By its CPU clock.
 SIGWALK_AGENT_PER_THREAD std::int64_t resting_until = 0;  // By the monotonic clock.
+SIGWALK_AGENT_PER_THREAD bool is_next_sample_late = false;
 
 char program_path[PATH_MAX];
 const r_debug* loader = nullptr;
@@ -189,6 +191,8 @@ void sample_this_thread(Subject announcement) {
   message.post();
 }
 
+void discard_next_sample() { is_next_sample_late = true; }
+
 void take_sample(const ucontext_t& context) {
   if (!agent.mailbox->is_attended()) return stand_aside(Reason::none);
   // Signals merge, and skip the kernel's time. The thread's clock does not, so it gives the weight.
@@ -197,7 +201,7 @@ void take_sample(const ucontext_t& context) {
   const std::int64_t start = read_clock(CLOCK_MONOTONIC);
   const std::int64_t period = agent.mailbox->period_nanoseconds;
   if (clock - sampled_until < period / 2 || start < resting_until) return;
-  if (has_room_for_sample(context)) {
+  if (!std::exchange(is_next_sample_late, false) && has_room_for_sample(context)) {
     post_sample(context, clock - sampled_until);
   } else {
     agent.mailbox->dropped.fetch_add(1, std::memory_order_relaxed);

@@ -16,6 +16,9 @@ bool program_needs_libraries();
 // In a Visit. Has signals sent to the calling thread, whose samples weigh its CPU time from now on.
 void sample_this_thread(Subject announcement);
 
+// For a thread that has had the signal blocked, whose next sample would get all that time.
+void discard_next_sample();
+
 // In the handler's Visit.
 void take_sample(const ucontext_t& context);
 

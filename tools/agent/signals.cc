@@ -5,6 +5,7 @@
 
 #include <cstring>
 #include <iterator>
+#include <utility>
 
 #include "tools/agent/agent.h"
 #include "tools/agent/libc.h"
@@ -179,8 +180,10 @@ void on_signal(int signal, siginfo_t* info, void* context) {
 }
 
 int set_mask(Next<SetMask>& next, int how, const sigset_t* wanted, sigset_t* before) {
-  int signal = agent.signal;
   Mask mask = wanted != nullptr ? with_witness(mask_of(*wanted)) : 0;
+  const bool names_ours = (mask & bit(agent.signal)) != 0;
+  if (wanted != nullptr && how == (names_ours ? SIG_UNBLOCK : SIG_SETMASK)) lower_shield();
+  int signal = agent.signal;
   for (; signal != 0 && singles_out(mask, signal); signal = agent.signal) {
     const Visit visit;
     if (!visit) return next(how, wanted, before);
@@ -235,12 +238,27 @@ Mask exchange_mask(Mask mask) {
 
 Mask up_to_date(Mask mask) {
   const int signal = agent.signal;
-  if ((mask & kWitness) != 0) {
-    mask |= open_signal != signal ? bit(open_signal) : 0;
-    if (!is_on_programs_alternate_stack()) mask &= ~bit(signal);
+  const int earlier = std::exchange(open_signal, signal);
+  if ((mask & kWitness) == 0) return mask;
+  if (earlier != 0 && earlier != signal) {
+    // The witness stood for the earlier signal, and now stands for this one.
+    mask |= bit(earlier);
+    if (signal != 0 && (mask & bit(signal)) == 0) return mask & ~kWitness;
+    discard_next_sample();
   }
-  open_signal = signal;
-  return mask;
+  return is_on_programs_alternate_stack() ? mask : mask & ~bit(signal);
+}
+
+void lower_shield() {
+  constexpr std::size_t kAmpleRoom = 32 << 10;
+  const std::size_t room = room_on_alternate_stack();
+  if (room == 0 || agent.signal == 0) return;
+  if (room < kAmpleRoom) {
+    if (const Visit visit; visit) stand_aside(Reason::alternate_stack);
+    return;
+  }
+  const Mask mask = exchange_mask(kAllSignals);
+  exchange_mask((mask & kWitness) != 0 ? mask & ~bit(agent.signal) : mask);
 }
 
 bool take_a_signal() {

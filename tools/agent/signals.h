@@ -28,6 +28,10 @@ Mask exchange_mask(Mask mask);
 // The calling thread's `mask`, corrected for a change of the agent's signal since the last call.
 Mask up_to_date(Mask mask);
 
+// Samples are blocked while a handler runs on an alternate stack. Call this before they are let in
+// there. If the stack may not hold the handler and a sample, the agent stands aside.
+void lower_shield();
+
 // Sets agent.signal, unless the program has inherited a use for both.
 bool take_a_signal();
 

@@ -15,6 +15,13 @@
 #include "tools/agent/sample.h"
 #include "tools/agent/timers.h"
 
+// NOLINTBEGIN(bugprone-reserved-identifier,readability-identifier-naming)
+extern "C" {
+[[gnu::weak]] void __lsan_register_root_region(const void*, std::size_t);
+[[gnu::weak]] void __lsan_unregister_root_region(const void*, std::size_t);
+}
+// NOLINTEND(bugprone-reserved-identifier,readability-identifier-naming)
+
 namespace sigwalk::tool {
 namespace {
 
@@ -46,14 +53,23 @@ struct ThreadStart {
   void* argument;
 };
 
-// Returns the end of it at which a ThreadStart may lie, or null.
+// It stays above the signals' frames. A leak checker takes a thread's argument for a root, and is
+// given this instead, so it must be told to look inside.
+ThreadStart* start_on(char* stack) {
+  return reinterpret_cast<ThreadStart*>(stack + kStackSize) - 1;
+}
+
+// Returns its ThreadStart, or null.
 ThreadStart* map_stack() {
   void* const memory = mmap(nullptr, kGuardSize + kStackSize, PROT_NONE,
                             MAP_PRIVATE | MAP_ANONYMOUS | MAP_STACK | MAP_NORESERVE, -1, 0);
   if (memory == MAP_FAILED) return nullptr;
   char* const stack = static_cast<char*>(memory) + kGuardSize;
   if (mprotect(stack, kStackSize, PROT_READ | PROT_WRITE) == 0) {
-    return reinterpret_cast<ThreadStart*>(stack + kStackSize) - 1;
+    if (__lsan_register_root_region != nullptr) {
+      __lsan_register_root_region(start_on(stack), sizeof(ThreadStart));
+    }
+    return start_on(stack);
   }
   munmap(memory, kGuardSize + kStackSize);
   return nullptr;
@@ -61,7 +77,12 @@ ThreadStart* map_stack() {
 
 char* stack_of(ThreadStart* start) { return reinterpret_cast<char*>(start + 1) - kStackSize; }
 
-void unmap_stack(char* stack) { munmap(stack - kGuardSize, kGuardSize + kStackSize); }
+void unmap_stack(char* stack) {
+  if (__lsan_unregister_root_region != nullptr) {
+    __lsan_unregister_root_region(start_on(stack), sizeof(ThreadStart));
+  }
+  munmap(stack - kGuardSize, kGuardSize + kStackSize);
+}
 
 bool take_seat() {
   for (Seat& seat : *seats.get()) {
@@ -91,9 +112,19 @@ bool can_take_samples(const stack_t& stack) {
   return stack.ss_size >= 8192 && !is_local && is_this_threads_alone(stack.ss_sp);
 }
 
+stack_t own() {
+  return own_stack != nullptr ? stack_t{own_stack, 0, kStackSize - sizeof(ThreadStart)} : kNoStack;
+}
+
+std::size_t room_on(const stack_t& stack) {
+  const std::size_t room = reinterpret_cast<std::uintptr_t>(__builtin_frame_address(0)) -
+                           reinterpret_cast<std::uintptr_t>(stack.ss_sp);
+  return room < stack.ss_size ? room : 0;
+}
+
 void use_own_stack() {
-  const stack_t own{own_stack, 0, kStackSize};
-  if (own_stack != nullptr) libc.sigaltstack(&own, nullptr);
+  const stack_t stack = own();
+  if (own_stack != nullptr) libc.sigaltstack(&stack, nullptr);
   if (own_seat != nullptr) *own_seat = own_stack;
 }
 
@@ -170,11 +201,9 @@ void adopt_first_thread() {
 
 bool will_see_thread_end() { return own_stack != nullptr; }
 
-bool is_on_programs_alternate_stack() {
-  return reinterpret_cast<std::uintptr_t>(__builtin_frame_address(0)) -
-             reinterpret_cast<std::uintptr_t>(programs_stack.ss_sp) <
-         programs_stack.ss_size;
-}
+bool is_on_programs_alternate_stack() { return room_on(programs_stack) != 0; }
+
+std::size_t room_on_alternate_stack() { return room_on(programs_stack) + room_on(own()); }
 
 // NOLINTBEGIN(readability-inconsistent-declaration-parameter-name): libc's are reserved.
 

@@ -7,6 +7,8 @@
 #ifndef SIGWALK_TOOLS_AGENT_THREADS_H_
 #define SIGWALK_TOOLS_AGENT_THREADS_H_
 
+#include <cstddef>
+
 namespace sigwalk::tool {
 
 // In a Visit.
@@ -19,6 +21,9 @@ void forget_other_threads();
 bool will_see_thread_end();
 
 bool is_on_programs_alternate_stack();
+
+// The bytes left below the caller, or 0 unless it is on the program's alternate stack or on ours.
+std::size_t room_on_alternate_stack();
 
 }  // namespace sigwalk::tool
 

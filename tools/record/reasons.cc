@@ -19,7 +19,7 @@ const char* describe(Reason reason) {
     case Reason::both_signals:
       return "has its own use for both SIGURG and SIGWINCH";
     case Reason::alternate_stack:
-      return "has set an alternate signal stack that is under 8 KiB, a local array, or shared";
+      return "has set an alternate signal stack that is too small, a local array, or shared";
     case Reason::sandbox:
       return "has entered a seccomp sandbox that forbids what sampling needs";
     case Reason::memory_limit:

@@ -49,7 +49,8 @@ void print_warnings(const Summary& summary) {
   if (missed > summary.cpu_time / 10 && missed > std::chrono::milliseconds(50)) {
     std::fprintf(stderr, "sigwalk: %.3f s is in no sample%s\n", seconds(missed),
                  summary.unsampled.empty()
-                     ? ", as a rule because processes or threads were very short"
+                     ? ", as a rule because processes or threads were very short, or "
+                       "had the sampling signal blocked"
                      : "");
   }
 }
