@@ -358,8 +358,8 @@ static void tight_alternate_stack(void) {
   say_damage(0);
 }
 
-static sigjmp_buf way_out;
-static ucontext_t context_out;
+static _Thread_local sigjmp_buf way_out;
+static ucontext_t context_out, context_left;
 
 /* Leaves the shelter of its signal mask, in the way that the argument names. */
 static void slow_deep_and_open(int signal) {
@@ -369,6 +369,7 @@ static void slow_deep_and_open(int signal) {
   compute();
   if (strcmp(arguments[0], "siglongjmp") == 0) siglongjmp(way_out, 1);
   if (strcmp(arguments[0], "setcontext") == 0) setcontext(&context_out);
+  if (strcmp(arguments[0], "swapcontext") == 0) swapcontext(&context_left, &context_out);
   pthread_sigmask(SIG_SETMASK, &context_out.uc_sigmask, NULL);
   compute();
 }
@@ -382,11 +383,39 @@ static void open_tight_alternate_stack(void) {
   say_damage(0);
 }
 
+static pthread_barrier_t all_in_handlers;
+
+static void jump_with_the_others(int signal) {
+  volatile char frame[2048];
+  frame[0] = (char)signal;
+  compute();
+  pthread_barrier_wait(&all_in_handlers);
+  siglongjmp(way_out, frame[0]);
+}
+
+static void* jump_off_tight_stack(void* unused) {
+  const stack_t stack = {.ss_sp = malloc(8192), .ss_size = 8192};
+  assert(sigaltstack(&stack, NULL) == 0);
+  if (sigsetjmp(way_out, 1) == 0) raise(SIGSEGV);
+  return unused;
+}
+
+static void jump_together(void) {
+  pthread_t threads[4];
+  pthread_barrier_init(&all_in_handlers, NULL, COUNT(threads));
+  handle(SIGSEGV, jump_with_the_others, SA_ONSTACK);
+  for (size_t i = 0; i < COUNT(threads); ++i) threads[i] = start(jump_off_tight_stack);
+  for (size_t i = 0; i < COUNT(threads); ++i) pthread_join(threads[i], NULL);
+}
+
 static void jump_out(int signal) { siglongjmp(way_out, signal); }
 
 static void jump_without_mask(void) {
   handle(SIGSEGV, jump_out, SA_ONSTACK | SA_NODEFER);
   if (sigsetjmp(way_out, 0) == 0) raise(SIGSEGV);
+  sigset_t mask;
+  pthread_sigmask(SIG_BLOCK, NULL, &mask);
+  SAY("%d %d\n", sigismember(&mask, SIGURG), sigismember(&mask, SIGSTKFLT));
   burn();
 }
 
@@ -632,6 +661,7 @@ int main(int argc, char** argv) {
   CASE(signal_state);
   CASE(tight_alternate_stack);
   CASE(open_tight_alternate_stack);
+  CASE(jump_together);
   CASE(jump_without_mask);
   CASE(unblock_one_at_a_time);
   CASE(late_urgent_handler);

@@ -118,8 +118,12 @@ class JobControl(RecordTest):
                   " | cat\n", "ONE")
         self.type("\x03", "sigwalk: wrote")
 
+    def test_command_that_is_paused_by_its_id(self) -> None:
+        self.type("$SIGWALK record -- sh -c 'while sleep .2; kill -CONT $$; do :; done &"
+                  " kill -STOP $$; exit 7'\n", "status 7.")
+
     def test_command_that_stops_itself(self) -> None:
-        for group in "", "perl -e 'setpgrp; sleep 1; exec @ARGV'":
+        for group in "", "perl -e 'setpgrp; exec @ARGV'":
             self.type(f"$SIGWALK record -- {group} sh -c 'kill -TSTP $$; exit 7'\n", "status 148.")
             self.type("fg\n", "status 7.")
 

@@ -65,9 +65,10 @@ class Guest(RecordTest):
             self.assert_stands_aside("alternate signal stack", AWKWARD, case)
 
     def test_handlers_that_do_not_just_return(self) -> None:
-        for way in "siglongjmp", "setcontext", "sigmask":
+        for way in "siglongjmp", "setcontext", "swapcontext", "sigmask":
             with self.subTest(way):
                 self.assert_stands_aside("too small", AWKWARD, "open_tight_alternate_stack", way)
+        self.assert_stands_aside("too small", AWKWARD, "jump_together")
         self.assert_sampled("jump_without_mask")
 
     def test_time_with_the_signal_blocked_goes_to_no_function(self) -> None:
@@ -112,10 +113,13 @@ class Guest(RecordTest):
         self.assert_stands_aside("statically linked", AWKWARD, "run_after_limit", "./static")
 
     def test_musl(self) -> None:
-        Path("musl.c").write_text("""#include <signal.h>
+        Path("musl.c").write_text("""#include <dlfcn.h>
+            #include <signal.h>
             #include <stdio.h>
             #include <stdlib.h>
-            int main() { printf("%d\\n", malloc(1) && signal(SIGURG, SIG_IGN) == SIG_DFL); }""")
+            int main() {
+              printf("%d\\n", malloc(1) && signal(SIGURG, SIG_IGN) == SIG_DFL && !dlerror());
+            }""")
         output_of("musl-gcc", "-o", "musl", "musl.c")
         self.assert_stands_aside("does not use glibc", "sh", "-c", "./musl && true")
 

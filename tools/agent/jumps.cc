@@ -10,6 +10,7 @@ namespace sigwalk::tool {
 void hook_longjmp(void* place, int value) asm("longjmp");
 void hook_checked_longjmp(void* place, int value) asm("__longjmp_chk");
 int hook_setcontext(const void* context) asm("setcontext");
+int hook_swapcontext(void* present, const void* context) asm("swapcontext");
 [[gnu::alias("longjmp")]] decltype(hook_longjmp) hook_plain_longjmp asm("_longjmp");
 [[gnu::alias("longjmp")]] decltype(hook_longjmp) hook_siglongjmp asm("siglongjmp");
 
@@ -26,6 +27,11 @@ void hook_checked_longjmp(void* place, int value) {
 int hook_setcontext(const void* context) {
   lower_shield();
   return libc.setcontext(context);
+}
+
+int hook_swapcontext(void* present, const void* context) {
+  lower_shield();
+  return libc.swapcontext(present, context);
 }
 
 }  // namespace sigwalk::tool

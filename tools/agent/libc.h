@@ -40,14 +40,16 @@ inline struct Libc {
   // dlsym is not for handlers, which call most of these, and it clears the program's dlerror().
   void find_all() {
     const auto find = [](auto&... functions) { (functions.get(), ...); };
-    find(checked_longjmp, longjmp, setcontext, sysv_signal, mlockall, prctl, prlimit,
+    find(checked_longjmp, longjmp, setcontext, swapcontext, sysv_signal, mlockall, prctl, prlimit,
          pthread_create, pthread_sigmask, setrlimit, sigaction, sigaltstack, signal, sigprocmask,
          syscall, thrd_create);
+    dlerror();  // musl lacks some, and would keep the complaint for the program.
   }
 
   Next<void(void*, int)> checked_longjmp{"__longjmp_chk"};
   Next<void(void*, int)> longjmp{"longjmp"};
   Next<int(const void*)> setcontext{"setcontext"};
+  Next<int(void*, const void*)> swapcontext{"swapcontext"};
   Next<SetHandler> sysv_signal{"__sysv_signal"};
   Next<int(int)> mlockall{"mlockall"};
   Next<int(int, ...)> prctl{"prctl"};

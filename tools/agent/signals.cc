@@ -9,6 +9,7 @@
 
 #include "tools/agent/agent.h"
 #include "tools/agent/libc.h"
+#include "tools/agent/memory.h"
 #include "tools/agent/message.h"
 #include "tools/agent/sample.h"
 #include "tools/agent/threads.h"
@@ -20,6 +21,7 @@ namespace {
 constexpr Mask bit(int signal) { return signal != 0 ? Mask{1} << (signal - 1) : 0; }
 
 constexpr Mask kWitness = bit(SIGSTKFLT);
+constexpr Mask kBoth = bit(SIGURG) | bit(SIGWINCH);
 
 Mask mask_of(const sigset_t& set) {
   Mask mask = 0;
@@ -31,10 +33,7 @@ void assign(sigset_t& set, Mask mask) { std::memcpy(&set, &mask, sizeof mask); }
 
 // A program that names both of our signals in one call is blocking a whole class of them, as
 // libraries do around a critical section.
-Mask with_witness(Mask mask) {
-  constexpr Mask kBoth = bit(SIGURG) | bit(SIGWINCH);
-  return (mask & kBoth) == kBoth ? mask | kWitness : mask;
-}
+Mask with_witness(Mask mask) { return (mask & kBoth) == kBoth ? mask | kWitness : mask; }
 
 bool singles_out(Mask mask, int signal) {
   return ((mask & bit(signal)) != 0) != ((mask & kWitness) != 0);
@@ -252,13 +251,14 @@ Mask up_to_date(Mask mask) {
 void lower_shield() {
   constexpr std::size_t kAmpleRoom = 32 << 10;
   const std::size_t room = room_on_alternate_stack();
-  if (room == 0 || agent.signal == 0) return;
-  if (room < kAmpleRoom) {
-    if (const Visit visit; visit) stand_aside(Reason::alternate_stack);
-    return;
-  }
-  const Mask mask = exchange_mask(kAllSignals);
-  exchange_mask((mask & kWitness) != 0 ? mask & ~bit(agent.signal) : mask);
+  if (room == 0 || !agent.has_memory || is_unknown_copy()) return;
+  const Mask shield = bit(agent.signal) | kWitness;
+  // This also waits for another thread that has begun it, and so until no sample is pending.
+  if (room < kAmpleRoom) withdraw(Reason::alternate_stack);
+  Mask mask = exchange_mask(kAllSignals);
+  // Where it is the program that has blocked the witness, it has blocked both signals.
+  if ((mask & kWitness) != 0) mask &= ~((mask & kBoth) == kBoth ? bit(agent.signal) : shield);
+  exchange_mask(mask);
 }
 
 bool take_a_signal() {

@@ -53,23 +53,22 @@ struct ThreadStart {
   void* argument;
 };
 
-// It stays above the signals' frames. A leak checker takes a thread's argument for a root, and is
-// given this instead, so it must be told to look inside.
-ThreadStart* start_on(char* stack) {
-  return reinterpret_cast<ThreadStart*>(stack + kStackSize) - 1;
+// A leak checker takes a thread's argument for a root, but is given a ThreadStart instead. So it is
+// told to look inside that until the thread has started, and then finds the argument here.
+SIGWALK_AGENT_PER_THREAD void* volatile thread_argument = nullptr;
+
+void tell_leak_checker(void (*change_roots)(const void*, std::size_t), const ThreadStart* start) {
+  if (change_roots != nullptr) change_roots(start, sizeof *start);
 }
 
-// Returns its ThreadStart, or null.
+// Returns the end of it at which a ThreadStart may lie, or null.
 ThreadStart* map_stack() {
   void* const memory = mmap(nullptr, kGuardSize + kStackSize, PROT_NONE,
                             MAP_PRIVATE | MAP_ANONYMOUS | MAP_STACK | MAP_NORESERVE, -1, 0);
   if (memory == MAP_FAILED) return nullptr;
   char* const stack = static_cast<char*>(memory) + kGuardSize;
   if (mprotect(stack, kStackSize, PROT_READ | PROT_WRITE) == 0) {
-    if (__lsan_register_root_region != nullptr) {
-      __lsan_register_root_region(start_on(stack), sizeof(ThreadStart));
-    }
-    return start_on(stack);
+    return reinterpret_cast<ThreadStart*>(stack + kStackSize) - 1;
   }
   munmap(memory, kGuardSize + kStackSize);
   return nullptr;
@@ -77,12 +76,7 @@ ThreadStart* map_stack() {
 
 char* stack_of(ThreadStart* start) { return reinterpret_cast<char*>(start + 1) - kStackSize; }
 
-void unmap_stack(char* stack) {
-  if (__lsan_unregister_root_region != nullptr) {
-    __lsan_unregister_root_region(start_on(stack), sizeof(ThreadStart));
-  }
-  munmap(stack - kGuardSize, kGuardSize + kStackSize);
-}
+void unmap_stack(char* stack) { munmap(stack - kGuardSize, kGuardSize + kStackSize); }
 
 bool take_seat() {
   for (Seat& seat : *seats.get()) {
@@ -112,9 +106,7 @@ bool can_take_samples(const stack_t& stack) {
   return stack.ss_size >= 8192 && !is_local && is_this_threads_alone(stack.ss_sp);
 }
 
-stack_t own() {
-  return own_stack != nullptr ? stack_t{own_stack, 0, kStackSize - sizeof(ThreadStart)} : kNoStack;
-}
+stack_t own() { return own_stack != nullptr ? stack_t{own_stack, 0, kStackSize} : kNoStack; }
 
 std::size_t room_on(const stack_t& stack) {
   const std::size_t room = reinterpret_cast<std::uintptr_t>(__builtin_frame_address(0)) -
@@ -156,6 +148,8 @@ void on_thread_end(void*) {
 
 [[gnu::noinline]] ThreadStart begin_thread(ThreadStart* boxed) {
   const ThreadStart start = *boxed;
+  thread_argument = start.argument;
+  tell_leak_checker(__lsan_unregister_root_region, boxed);
   first_frame = reinterpret_cast<std::uintptr_t>(__builtin_frame_address(0));
   if (const Visit visit; visit) adopt_thread(boxed, Subject::thread_started);
   return start;
@@ -174,7 +168,9 @@ int create_sampled(ThreadStart wanted, Create create) {
   if (const Visit visit; visit) start = map_stack();
   if (start != nullptr) {
     *start = wanted;
+    tell_leak_checker(__lsan_register_root_region, start);
     if (create(ThreadStart{run_sampled, start}) == 0) return 0;
+    tell_leak_checker(__lsan_unregister_root_region, start);
     unmap_stack(stack_of(start));  // It may be what the thread lacked.
   }
   return create(wanted);

@@ -116,11 +116,11 @@ Outcome Child::wait() {
   int status = 0;
   rusage usage{};
   for (const Job job(pid_);;) {
-    job.follow_command();
     if (wait4(pid_, &status, WNOHANG | WUNTRACED, &usage) == pid_) {
       if (!WIFSTOPPED(status)) break;
       job.stop_with_command(WSTOPSIG(status));
     }
+    job.follow_command();
     siginfo_t info{};
     const timespec patience{0, 50'000'000};
     const int signal = sigtimedwait(&awaited_, &info, &patience);

@@ -14,6 +14,8 @@ bool is_pipe(int descriptor) {
   return fstat(descriptor, &status) == 0 && S_ISFIFO(status.st_mode);
 }
 
+bool writes_to_pipe() { return is_pipe(STDOUT_FILENO) || is_pipe(STDERR_FILENO); }
+
 }  // namespace
 
 Job::Job(pid_t command)
@@ -42,7 +44,7 @@ void Job::give_terminal_to(pid_t group) const {
 
 // The rest of a pipeline is in the recorder's group, and a pager there needs the terminal more.
 void Job::follow_command() const {
-  if (!has_own_group() || !is_in_foreground(getpgrp()) || is_pipe(STDOUT_FILENO)) return;
+  if (!has_own_group() || !is_in_foreground(getpgrp()) || writes_to_pipe()) return;
   give_terminal_to(command_);
   killpg(command_, SIGCONT);  // It may have been stopped for reading too early.
 }
@@ -51,11 +53,13 @@ void Job::pass_on_typed(int signal) const {
   if (has_own_group()) killpg(command_, signal);
 }
 
-// Whoever stops a command in the background, or with no shell above, may continue it by its id, and
-// would leave the recorder stopped.
+// SIGTTIN and SIGTTOU stop a whole group. And whoever sends SIGSTOP may continue the command by its
+// id, which would leave the recorder stopped; but that is also how a nested shell suspends itself.
+// With no shell above, the kernel ignores our SIGTSTP, as it would have the command's.
 void Job::stop_with_command(int signal) const {
-  const bool has_shell = getsid(0) != getpid();
-  if (!has_shell || !is_in_foreground(getpgid(command_))) return;
+  const bool may_be_nested_shell = getsid(0) != getpid() && has_own_group() &&
+                                   (is_in_foreground(command_) || is_in_foreground(getpgrp()));
+  if (!terminal_ || !(signal == SIGTSTP || (signal == SIGSTOP && may_be_nested_shell))) return;
   raise(signal);
   follow_command();
   if (has_own_group()) killpg(command_, SIGCONT);

@@ -92,9 +92,10 @@ void Stacks::add(const Letter& sample) {
     if (const auto* location = std::get_if<Profile::Location>(&frame)) stack.push_back(*location);
   }
   if (stack.size() == frames.size()) return add_to_profile(header.pid, thread, stack, {1, time});
-  const auto [process, is_new] = waiting_.try_emplace(header.pid);
-  if (is_new && has_mailbox(header.tid, header.mailbox_address)) watched_.insert(header.pid);
-  Sum& sum = process->second[{thread, frames}];
+  if (watched_.count(header.pid) == 0 && has_mailbox(header.tid, header.mailbox_address)) {
+    watched_.insert(header.pid);
+  }
+  Sum& sum = waiting_[header.pid][{thread, frames}];
   sum = {sum.samples + 1, sum.time + time};
 }
 
