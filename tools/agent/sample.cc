@@ -145,7 +145,10 @@ class ModuleReader {
     ++message.header.depth;
     void* const instruction = frame.instruction();
     message.append(&instruction, sizeof instruction);
-    if (_dl_find_object(instruction, &found) == 0 && modules_end != std::end(modules) &&
+    const bool is_in_callees_module =
+        found.dlfo_map_start <= instruction && instruction < found.dlfo_map_end;
+    if (!is_in_callees_module && _dl_find_object(instruction, &found) == 0 &&
+        modules_end != std::end(modules) &&
         std::find(modules, modules_end, found.dlfo_map_start) == modules_end) {
       *modules_end++ = found.dlfo_map_start;
     }

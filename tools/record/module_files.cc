@@ -85,16 +85,24 @@ Descriptor copy_from_memory(const std::vector<Mapped>& mappings, const ModuleHea
 
 }  // namespace
 
-std::string ModuleFiles::path_of(const PostedModule& module, const Header& sample) {
+ModuleFiles::File& ModuleFiles::file_of(const PostedModule& module, const Header& sample) {
   const std::uintptr_t size = module.header.high - module.header.low;
   const auto key = std::tie(size, module.build_id, module.path);
-  if (const auto known = paths_.find(key); known != paths_.end()) return known->second;
+  auto known = files_.find(key);
+  if (known == files_.end())
+    known = files_.emplace(key, File{module.path, module.build_id, false, {}}).first;
+  File& file = known->second;
   // If this process cannot be asked, a later one with the same module may be.
-  const std::optional<std::string> path = has_mailbox(sample.tid, sample.mailbox_address)
-                                              ? introduce(module, sample.tid)
-                                              : std::nullopt;
-  if (path) paths_.emplace(key, *path);
-  return path.value_or(module.path);
+  if (!file.is_confirmed && has_mailbox(sample.tid, sample.mailbox_address)) {
+    if (const auto path = introduce(module, sample.tid)) file = {*path, module.build_id, true, {}};
+  }
+  return file;
+}
+
+Profile::Location ModuleFiles::locate(File& file, std::uint64_t address) {
+  const auto [entry, is_new] = file.locations.try_emplace(address);
+  if (is_new) entry->second = profile_.locate_in_file(file.path, file.build_id, address);
+  return entry->second;
 }
 
 std::optional<std::string> ModuleFiles::introduce(const PostedModule& module, pid_t tid) {

@@ -13,6 +13,7 @@
 #include <optional>
 #include <string>
 #include <tuple>
+#include <unordered_map>
 
 #include "sigwalk/profile.h"
 #include "tools/mailbox.h"
@@ -27,17 +28,27 @@ struct PostedModule {
 
 class ModuleFiles {
  public:
+  struct File {
+    std::string path;  // As the profile knows it.
+    std::string build_id;
+    bool is_confirmed = false;  // By a process that had it.
+    // The profile would look the path up for each frame, which takes most of a sample's time.
+    std::unordered_map<std::uint64_t, Profile::Location> locations;
+  };
+
   explicit ModuleFiles(Profile& profile) : profile_(profile) {}
 
-  // The path to give to Profile::locate_in_file().
-  std::string path_of(const PostedModule& module, const Header& sample);
+  // It lasts as long as this object.
+  File& file_of(const PostedModule& module, const Header& sample);
+
+  Profile::Location locate(File& file, std::uint64_t address);
 
  private:
   // Empty if the process no longer has the module.
   std::optional<std::string> introduce(const PostedModule& module, pid_t tid);
 
   Profile& profile_;
-  std::map<std::tuple<std::uintptr_t, std::string, std::string>, std::string, std::less<>> paths_;
+  std::map<std::tuple<std::uintptr_t, std::string, std::string>, File, std::less<>> files_;
 };
 
 }  // namespace sigwalk::tool

@@ -49,22 +49,21 @@ std::string hexadecimal(std::string_view bytes) {
 std::vector<Stacks::Frame> Stacks::frames_of(const Letter& sample) {
   ByteReader body(sample.body);
   ByteReader addresses(body.take(sample.header.depth * sizeof(std::uintptr_t)));
-  std::vector<PostedModule> modules;
+  std::vector<std::pair<ModuleHeader, ModuleFiles::File*>> modules;
   while (!body.is_done()) {
     PostedModule module{body.take<ModuleHeader>(), {}, {}};
     module.build_id = hexadecimal(body.take(module.header.build_id_size));
     module.path = body.take(module.header.path_size);
     if (body.has_failed()) break;
-    module.path = files_.path_of(module, sample.header);
-    modules.push_back(std::move(module));
+    modules.emplace_back(module.header, &files_.file_of(module, sample.header));
   }
   std::vector<Frame> frames;
   while (!addresses.is_done() && !body.has_failed()) {
     const auto address = addresses.take<std::uintptr_t>();
     Frame& frame = frames.emplace_back(address);
-    for (const PostedModule& module : modules) {
-      if (module.header.low <= address && address < module.header.high) {
-        frame = profile_.locate_in_file(module.path, module.build_id, address - module.header.bias);
+    for (const auto& [module, file] : modules) {
+      if (module.low <= address && address < module.high) {
+        frame = files_.locate(*file, address - module.bias);
       }
     }
   }
