@@ -123,6 +123,16 @@ SCENARIO_ONCE(a_second_path_names_a_file_that_has_gone) {
   CHECK_HAS(text_of(profile), ";moved 1\n");
 }
 
+SCENARIO_ONCE(a_second_path_may_come_after_the_first_frame) {
+  const ScratchFolder folder;
+  assemble("moved: .byte 0");
+  Profile profile({{"samples", "count"}});
+  const std::uint64_t address = code_of("code.so").low;
+  CHECK(!profile.add_locations({profile.locate_in_file("gone.so", "", address)}, {1}));
+  CHECK(!profile.add_file("gone.so", "", "code.so"));
+  CHECK(text_of(profile) == "moved 1\n");
+}
+
 constexpr char kAssembly[] = R"(
   .globl typed, untyped, before, with_rules, sized, also_sized, last
   .type typed, %function

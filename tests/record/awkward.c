@@ -361,6 +361,9 @@ static void tight_alternate_stack(void) {
 static _Thread_local sigjmp_buf way_out;
 static ucontext_t context_out, context_left;
 
+/* What siglongjmp becomes with _FORTIFY_SOURCE. */
+void checked_jump(sigjmp_buf place, int value) __asm__("__longjmp_chk");
+
 /* Leaves the shelter of its signal mask, in the way that the argument names. */
 static void slow_deep_and_open(int signal) {
   volatile char frame[2048];
@@ -368,6 +371,7 @@ static void slow_deep_and_open(int signal) {
   handled += frame[0] != 0;
   compute();
   if (strcmp(arguments[0], "siglongjmp") == 0) siglongjmp(way_out, 1);
+  if (strcmp(arguments[0], "checked") == 0) checked_jump(way_out, 1);
   if (strcmp(arguments[0], "setcontext") == 0) setcontext(&context_out);
   if (strcmp(arguments[0], "swapcontext") == 0) swapcontext(&context_left, &context_out);
   pthread_sigmask(SIG_SETMASK, &context_out.uc_sigmask, NULL);

@@ -118,6 +118,14 @@ class JobControl(RecordTest):
                   " | cat\n", "ONE")
         self.type("\x03", "sigwalk: wrote")
 
+    def test_recorder_takes_the_terminal_back_for_its_summary(self) -> None:
+        self.type("stty tostop; $SIGWALK record -- timeout 60 head -1\none\n", "sigwalk: wrote")
+
+    def test_nested_shell_that_suspends_itself(self) -> None:
+        self.type("$SIGWALK record -- bash --norc +o history -ic 'suspend; exit 7'\n",
+                  "status 147.")
+        self.type("fg\n", "status 7.")
+
     def test_command_that_is_paused_by_its_id(self) -> None:
         self.type("$SIGWALK record -- sh -c 'while sleep .2; kill -CONT $$; do :; done &"
                   " kill -STOP $$; exit 7'\n", "status 7.")

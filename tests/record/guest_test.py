@@ -65,7 +65,7 @@ class Guest(RecordTest):
             self.assert_stands_aside("alternate signal stack", AWKWARD, case)
 
     def test_handlers_that_do_not_just_return(self) -> None:
-        for way in "siglongjmp", "setcontext", "swapcontext", "sigmask":
+        for way in "siglongjmp", "checked", "setcontext", "swapcontext", "sigmask":
             with self.subTest(way):
                 self.assert_stands_aside("too small", AWKWARD, "open_tight_alternate_stack", way)
         self.assert_stands_aside("too small", AWKWARD, "jump_together")
