@@ -53,8 +53,8 @@ class Stacks {
   ModuleFiles files_;
   std::chrono::system_clock::time_point start_ = std::chrono::system_clock::now();
   std::map<pid_t, Waiting> waiting_;
-  std::set<pid_t>
-      watched_;  // Those of them whose ids mean the same to us, so that we see them end.
+  // Those of them whose ids mean the same to us, so that we see them end.
+  std::set<pid_t> watched_;
 };
 
 }  // namespace sigwalk::tool
